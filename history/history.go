@@ -88,6 +88,18 @@ type Entry struct {
 	RowsRead  int64  `json:"rows_read,omitempty"`
 	BytesRead int64  `json:"bytes_read,omitempty"`
 	Snapshots []Step `json:"snapshots,omitempty"`
+	// OnWorkers says that workers did the bulk of the refresh. RanOnDetail then names
+	// their workflow. Otherwise it may say why they did not, though the work was large.
+	OnWorkers   bool   `json:"on_workers,omitempty"`
+	RanOnDetail string `json:"ran_on_detail,omitempty"`
+}
+
+// RanOn returns "workers" or "local".
+func (e Entry) RanOn() string {
+	if e.OnWorkers {
+		return "workers"
+	}
+	return "local"
 }
 
 // String describes the refresh in a line for people to read.
@@ -102,6 +114,9 @@ func (e Entry) String() string {
 		return e.View + ": already current"
 	case e.Type == Full:
 		how = "full refresh (" + string(e.Reason) + ")"
+	}
+	if e.OnWorkers {
+		how += " on workers"
 	}
 	return fmt.Sprintf("%s: %s, +%d -%d rows in %s", e.View, how, e.RowsInserted, e.RowsDeleted, e.End.Sub(e.Start).Round(100*time.Microsecond))
 }

@@ -69,6 +69,8 @@ var entryColumns = table[Entry]{
 		steps, _ := json.Marshal(e.Snapshots) // strings and integers cannot fail
 		return string(steps)
 	}),
+	text("ran_on", (*Entry).RanOn),
+	text("ran_on_detail", func(e *Entry) string { return e.RanOnDetail }),
 }
 
 var infoColumns = table[ViewInfo]{

@@ -74,26 +74,23 @@ func (r *run) retryDirectly(ctx context.Context, tasks []*task) {
 // attempt gives each task its fresh view or its failure.
 func (r *run) attempt(ctx context.Context, tasks []*task) {
 	results := make(map[*task]exec.Result, len(tasks))
-	var maintained []*task
-	var jobs []*exec.Job
+	var maintained batch
 	for _, t := range tasks {
 		switch {
 		case t.err != nil || t.entry.Type == history.None:
 		case t.plan.Root == nil:
 			results[t] = r.recompute(ctx, t)
 		default:
-			maintained, jobs = append(maintained, t), append(jobs, r.job(t))
+			maintained.tasks, maintained.jobs = append(maintained.tasks, t), append(maintained.jobs, r.job(t))
 		}
 	}
-	if len(jobs) > 0 {
-		done, release := r.engine.Run(ctx, jobs, r.progress)
-		r.releases = append(r.releases, release)
-		for i, t := range maintained {
-			results[t] = done[i]
-			if jobs[i].Full && fault.IsEvaluation(done[i].Err) && ctx.Err() == nil {
-				// DuckDB defines what the SELECT means, and it may accept these rows.
-				t.refusal, results[t] = done[i].Err, r.recompute(ctx, t)
-			}
+	if len(maintained.jobs) > 0 {
+		r.runJobs(ctx, maintained, results)
+	}
+	for i, t := range maintained.tasks {
+		if err := results[t].Err; maintained.jobs[i].Full && fault.IsEvaluation(err) && ctx.Err() == nil {
+			// DuckDB defines what the SELECT means, and it may accept these rows.
+			t.refusal, results[t] = err, r.recompute(ctx, t)
 		}
 	}
 	r.forEach(tasks, func(t *task) error { return r.apply(ctx, t, results[t]) })
@@ -114,6 +111,7 @@ func (r *run) job(t *task) *exec.Job {
 
 // recompute has DuckDB make all of a view's rows.
 func (r *run) recompute(ctx context.Context, t *task) (result exec.Result) {
+	r.noteRecomputed(ctx, t)
 	change := r.store.NewChange(store.Sum)
 	r.releases = append(r.releases, change.Discard)
 	writer := change.Writer()

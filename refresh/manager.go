@@ -8,6 +8,9 @@
 // history of them all. A view that fails keeps its rows, and only its history changes.
 // Published views are then written to their tables (publish.go, removal.go).
 //
+// With a cluster, large jobs are written out as an order (order.go) and handed to
+// workers (spread.go), each of which makes the same jobs from it (worker.go).
+//
 // # Statements side by side
 //
 // Every statement works on a draft of one version of the state directory, and
@@ -29,9 +32,11 @@ package refresh
 
 import (
 	"context"
+	"crypto/sha256"
 	"runtime"
 	"sync"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mvd/mvd/history"
@@ -41,6 +46,7 @@ import (
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/memory"
 	"github.com/mvd/mvd/internal/publish"
+	"github.com/mvd/mvd/internal/spread"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
 )
@@ -67,6 +73,8 @@ type Config struct {
 	Memory memory.Shares
 	// Notice, if set, is told of trouble that does not fail a statement.
 	Notice func(string)
+	// Cluster, if set, is offered the work that is large enough.
+	Cluster spread.Cluster
 }
 
 // Progress is told of the table rows read and to be read. It may be nil.
@@ -83,9 +91,12 @@ type Manager struct {
 	engine     *exec.Engine
 	publisher  *publish.Publisher
 	history    history.Cache
+	cluster    spread.Cluster
 
 	mu    sync.Mutex
 	plans map[*store.Definition]*viewPlan
+	// orders is what a worker has been given lately, by digest.
+	orders *simplelru.LRU[[sha256.Size]byte, *readOrder]
 }
 
 // New returns a manager.
@@ -96,7 +107,10 @@ func New(c Config) *Manager {
 	if c.Notice == nil {
 		c.Notice = func(string) {}
 	}
+	orders, _ := simplelru.NewLRU[[sha256.Size]byte, *readOrder](keptOrders, nil) // fails only for a size below 1
 	return &Manager{
+		cluster:    c.Cluster,
+		orders:     orders,
 		notice:     c.Notice,
 		store:      c.Store,
 		lake:       c.Lake,

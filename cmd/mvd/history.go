@@ -13,7 +13,7 @@ import (
 
 // historyColumns are those that fit a screen.
 const historyColumns = `mv_name, status, refresh_type, date_trunc('second', start_time) AS start_time,
-	round(duration / 1000.0, 1) AS ms, rows_inserted, rows_deleted, files_read, reason,
+	round(duration / 1000.0, 1) AS ms, rows_inserted, rows_deleted, files_read, ran_on, reason,
 	CASE WHEN status = 'Failed' THEN detail ELSE '' END AS error`
 
 func (a *app) historyCommand() *cobra.Command {

@@ -18,6 +18,7 @@ import (
 	"github.com/mvd/mvd/internal/pgcatalog"
 	"github.com/mvd/mvd/internal/query"
 	"github.com/mvd/mvd/internal/result"
+	"github.com/mvd/mvd/internal/spread"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
 	"github.com/mvd/mvd/refresh"
@@ -38,6 +39,8 @@ type Config struct {
 	Notice func(string)
 	// NoQueryLog keeps no log of the aggregate queries that no view answers.
 	NoQueryLog bool
+	// Cluster, if set, is offered the refreshes that are large enough. The caller closes it, after the engine.
+	Cluster spread.Cluster
 }
 
 // Engine is an open state directory. It is safe for concurrent use, and other
@@ -84,7 +87,7 @@ func Open(c Config) (*Engine, error) {
 	e.Store.SetMemoryLimit(shares.Store)
 	e.Lake = lake.New(lake.Config{SandboxDir: filepath.Join(dir, "sandbox"), CacheBytes: shares.Metadata})
 	e.Queries = query.New(query.Config{Store: e.Store, SpillDir: dir, Threads: c.Workers, Memory: shares.DuckDB})
-	e.Views = refresh.New(refresh.Config{Store: e.Store, Lake: e.Lake, Recomputer: e.Queries, Workers: c.Workers, Memory: shares, Notice: c.Notice})
+	e.Views = refresh.New(refresh.Config{Store: e.Store, Lake: e.Lake, Recomputer: e.Queries, Workers: c.Workers, Memory: shares, Notice: c.Notice, Cluster: c.Cluster})
 	e.catalog = pgcatalog.New(pgcatalog.Config{Store: e.Store, Lake: e.Lake})
 	e.columns, _ = lru.New[shapeKey, []vector.Field](mostShapes) // fails only for a size below 1
 	if !c.NoQueryLog {

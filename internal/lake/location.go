@@ -217,3 +217,12 @@ func noSuchTable(namespace, table string, tables []string) error {
 func (loc Location) IsSandbox() bool {
 	return len(loc.Properties) == 0 && strings.EqualFold(loc.Catalog, SandboxCatalog)
 }
+
+// Portable returns loc as a process with another state directory must write it.
+func (l *Lake) Portable(loc Location) Location {
+	if loc.Path == "" && loc.IsSandbox() {
+		loc.Catalog = SandboxCatalog
+		loc.Properties = map[string]string{"type": "sql", "uri": "sqlite:///" + filepath.Join(l.config.SandboxDir, "catalog.db")}
+	}
+	return loc
+}

@@ -30,6 +30,8 @@ type entryBody struct {
 	RowsRead     int64           `json:"rows_read"`
 	BytesRead    int64           `json:"bytes_read"`
 	Snapshots    []stepBody      `json:"snapshots"`
+	RanOn        string          `json:"ran_on"`
+	RanOnDetail  *string         `json:"ran_on_detail"`
 }
 
 type stepBody struct {
@@ -48,7 +50,7 @@ func describeEntries(entries []history.Entry) []entryBody {
 		bodies[i] = entryBody{
 			ID: e.ID, View: e.View, Status: e.Status, Type: cmp.Or(e.Type, history.None), Start: e.Start, End: e.End, Duration: e.End.Sub(e.Start).Seconds(),
 			StartedBy: e.StartedBy, Reason: orNull(e.Reason), Detail: orNull(e.Detail), RowsInserted: e.RowsInserted, RowsDeleted: e.RowsDeleted,
-			FilesRead: e.FilesRead, RowsRead: e.RowsRead, BytesRead: e.BytesRead, Snapshots: steps,
+			FilesRead: e.FilesRead, RowsRead: e.RowsRead, BytesRead: e.BytesRead, Snapshots: steps, RanOn: e.RanOn(), RanOnDetail: orNull(e.RanOnDetail),
 		}
 	}
 	return bodies

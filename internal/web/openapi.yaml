@@ -325,7 +325,7 @@ components:
       type: object
       description: One refresh of one view, named as in SYS_MV_REFRESH_HISTORY.
       required: [mv_name, status, refresh_type, start_time, end_time, duration_seconds, started_by, reason, detail,
-        rows_inserted, rows_deleted, files_read, rows_read, bytes_read, snapshots]
+        rows_inserted, rows_deleted, files_read, rows_read, bytes_read, snapshots, ran_on, ran_on_detail]
       properties:
         mv_name: {type: string}
         status: {type: string, enum: [Success, Failed]}
@@ -334,6 +334,8 @@ components:
         end_time: {type: string, format: date-time}
         duration_seconds: {type: number}
         started_by: {type: string, enum: [Manual, Auto]}
+        ran_on: {type: string, enum: [local, workers]}
+        ran_on_detail: {type: string, nullable: true, description: "The workers' workflow, or why a large refresh stayed local."}
         reason: {type: string, nullable: true, description: Why the refresh was full., example: snapshot_expired}
         detail: {type: string, nullable: true, description: "The reason or the failure, in a sentence."}
         rows_inserted: {type: integer, format: int64}

@@ -116,6 +116,9 @@ function history(view) {
     { name: "Started", cell: (e) => h("time", { datetime: e.start_time, title: e.start_time }, clock(e.start_time)) },
     { name: "Refresh", cell: entryLabel },
     { name: "By", cell: (e) => e.started_by },
+    ...(data.history.some((e) => e.ran_on_detail) ? [
+      { name: "Ran on", cell: (e) => [sentence(e.ran_on), e.ran_on_detail && h("div.note.long", null, e.ran_on_detail)] },
+    ] : []),
     number("Duration", (e) => duration(e.duration_seconds)),
     number("Rows read", (e) => count(e.rows_read)),
     number("Bytes read", (e) => bytes(e.bytes_read)),
