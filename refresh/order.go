@@ -1,7 +1,9 @@
 package refresh
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/mvd/mvd/delta"
@@ -77,7 +79,7 @@ func (w *world) orderFor(tasks []*task, jobs []*exec.Job) (*order, error) {
 			if source := job.Sources[table.key]; !job.Full {
 				change := orderedChange{From: source.Old.ID, Options: source.Options}
 				if source.Change != nil {
-					change.Digest = source.Change.Digest()
+					change.Digest = digestOf(source.Change)
 				}
 				ordered.Changes[table.key] = change
 			}
@@ -88,3 +90,7 @@ func (w *world) orderFor(tasks []*task, jobs []*exec.Job) (*order, error) {
 }
 
 func (o *order) encode() ([]byte, error) { return json.Marshal(o) }
+
+func digestOf(c *delta.Change) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, c.Files())))
+}

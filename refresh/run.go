@@ -21,8 +21,6 @@ type run struct {
 	deferring bool     // see [Request.Defer]
 	releases  []func() // of results, which must last until the commit
 	awaited   func() map[int64][]int64
-	// handingOver, if set, is called just before workers are given an order for tasks.
-	handingOver func(ctx context.Context, o *order, tasks []*task)
 }
 
 func (m *Manager) begin(ctx context.Context, progress Progress) (*run, error) {

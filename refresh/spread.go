@@ -1,6 +1,7 @@
 package refresh
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -122,9 +123,9 @@ func (r *run) offer(ctx context.Context, cluster spread.Cluster, b batch, result
 	}
 	switch {
 	case err == nil:
-	case ctx.Err() != nil:
+	case ctx.Err() != nil || cluster.Detached():
 		for _, t := range b.tasks {
-			results[t] = exec.Result{Err: ctx.Err()}
+			results[t] = exec.Result{Err: cmp.Or(ctx.Err(), err)}
 		}
 	default:
 		why := strings.TrimSuffix(err.Error(), ".")
@@ -159,9 +160,6 @@ func (r *run) handOver(ctx context.Context, cluster spread.Cluster, b batch, div
 	encoded, err := o.encode()
 	if err != nil {
 		return err
-	}
-	if r.handingOver != nil {
-		r.handingOver(ctx, o, b.tasks)
 	}
 	outcome, err := cluster.Run(ctx, spread.Work{Order: encoded, Rounds: division.Rounds, Rows: division.Rows}, r.progress)
 	if err != nil {
