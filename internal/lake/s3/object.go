@@ -136,20 +136,52 @@ func (o *Object) ReadAt(ctx context.Context, p []byte, offset int64) (int, error
 		copy(rest[before:], o.tail[offset+before-tailAt:])
 		rest = rest[:before]
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for start := 0; start < len(rest); start += partBytes {
-		group.Go(func() (err error) {
-			defer fault.Recover(&err)
-			return o.fetch(ctx, rest[start:min(start+partBytes, len(rest))], offset+int64(start))
-		})
-	}
-	if err := group.Wait(); err != nil {
+	if err := inParts(ctx, rest, offset, o.fetch); err != nil {
 		return 0, err
 	}
 	if n < len(p) {
 		return n, io.EOF
 	}
 	return n, nil
+}
+
+// inParts fills p with several calls of fetch at once.
+func inParts(ctx context.Context, p []byte, offset int64, fetch func(context.Context, []byte, int64) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for start := 0; start < len(p); start += partBytes {
+		group.Go(func() (err error) {
+			defer fault.Recover(&err)
+			return fetch(ctx, p[start:min(start+partBytes, len(p))], offset+int64(start))
+		})
+	}
+	return group.Wait()
+}
+
+// Fill reads all of p from an object that is never replaced, without opening it first.
+// It gives [io.ErrUnexpectedEOF] if the object ends before p does.
+func (c *Client) Fill(ctx context.Context, location string, p []byte, offset int64) error {
+	at := placeOf(location)
+	return inParts(ctx, p, offset, func(ctx context.Context, p []byte, offset int64) error {
+		err := c.do(ctx, at, func(ctx context.Context, a *attempt) error {
+			r, err := a.get(ctx, at, sdk.GetObjectInput{Range: byteRange(offset, len(p))})
+			if replyOf(err).status == http.StatusRequestedRangeNotSatisfiable {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			defer r.close()
+			if int64(len(p)) > r.size-offset {
+				return nil
+			}
+			n, err := r.fill(p, offset)
+			p, offset = p[n:], offset+int64(n)
+			return err
+		})
+		if err == nil && len(p) > 0 {
+			return io.ErrUnexpectedEOF
+		}
+		return err
+	})
 }
 
 // fetch fills p. After a cut it asks only for what is still lacking.
@@ -232,32 +264,16 @@ func (c *Client) List(ctx context.Context, location string) ([]string, error) {
 		names = append(names, strings.TrimSuffix(strings.TrimPrefix(aws.ToString(key), prefix), "/"))
 	}
 	in := sdk.ListObjectsV2Input{Bucket: &at.bucket, Prefix: &prefix, Delimiter: aws.String("/")}
-	for {
-		var page *sdk.ListObjectsV2Output
-		err := c.do(ctx, at, func(ctx context.Context, a *attempt) (err error) {
-			page, err = a.api.ListObjectsV2(ctx, &in, a.options)
-			if err == nil && page.IsTruncated == nil {
-				return errors.New("the response is not a listing")
-			}
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
+	err := c.pages(ctx, at, in, func(page *sdk.ListObjectsV2Output) {
 		for _, object := range page.Contents {
 			add(object.Key)
 		}
 		for _, folder := range page.CommonPrefixes {
 			add(folder.Prefix)
 		}
-		if !*page.IsTruncated {
-			break
-		}
-		if next := aws.ToString(page.NextContinuationToken); next == "" || next == aws.ToString(in.ContinuationToken) {
-			return nil, fault.New(fault.IO, "cannot list %s: the store does not say how the listing continues", location).
-				WithHint("Use a store that supports ListObjectsV2, or name the table's metadata file.")
-		}
-		in.ContinuationToken = page.NextContinuationToken
+	})
+	if err != nil {
+		return nil, err
 	}
 	if len(names) == 0 && prefix != "" {
 		return nil, &fs.PathError{Op: "list", Path: location, Err: fs.ErrNotExist}

@@ -80,10 +80,7 @@ func (u *Upload) end(reason error) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTimeout)
 	defer cancel()
-	_ = u.client.do(ctx, u.at, func(ctx context.Context, a *attempt) error { // parts left behind are in no object
-		_, err := a.api.AbortMultipartUpload(ctx, &sdk.AbortMultipartUploadInput{Bucket: &u.at.bucket, Key: &u.at.key, UploadId: u.id}, a.options)
-		return err
-	})
+	_ = u.client.abort(ctx, u.at, u.id) // parts left behind are in no object
 }
 
 func (u *Upload) sendPart() error {

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -52,14 +53,15 @@ type Server struct {
 
 	mu        sync.Mutex
 	objects   map[string][]byte
-	uploads   map[string]map[string][]byte // parts by number, by upload
+	written   map[string]time.Time
+	uploads   map[string]*upload // by ID
 	log       []Request
 	intercept Interceptor
 }
 
 // Start returns a server that stops with the test.
 func Start(t testing.TB) *Server {
-	s := &Server{objects: map[string][]byte{}, uploads: map[string]map[string][]byte{}}
+	s := &Server{objects: map[string][]byte{}, written: map[string]time.Time{}, uploads: map[string]*upload{}}
 	listener := httptest.NewServer(s)
 	t.Cleanup(listener.Close)
 	s.URL = listener.URL
@@ -75,9 +77,18 @@ func (s *Server) Properties() map[string]string {
 func (s *Server) Put(path string, data []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.objects[path] = data; data == nil {
+	if s.store(path, data); data == nil {
 		delete(s.objects, path)
 	}
+}
+
+func (s *Server) store(path string, data []byte) { s.objects[path], s.written[path] = data, time.Now() }
+
+// Get returns a copy of an object, or nil.
+func (s *Server) Get(path string) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return bytes.Clone(s.objects[path])
 }
 
 // Paths returns the "bucket/key" of every object, sorted.
@@ -127,6 +138,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err != nil:
 		Refuse(answer, http.StatusBadRequest, "IncompleteBody")
+	case r.Method == http.MethodGet && r.URL.Query().Has("uploads"):
+		s.listUploads(answer, strings.TrimSuffix(path, "/"), r.URL.Query())
+	case r.Method == http.MethodPost && r.URL.Query().Has("delete"):
+		s.removeBatch(answer, strings.TrimSuffix(path, "/"), body)
 	case s.uploads != nil && (r.URL.Query().Has("uploads") || r.URL.Query().Has("uploadId")):
 		s.upload(answer, r, path, body)
 	case r.Method == http.MethodDelete:
@@ -135,9 +150,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodPut && (s.objects == nil || found && r.Header.Get("If-None-Match") == "*"):
 		Refuse(answer, http.StatusPreconditionFailed, "PreconditionFailed")
 	case r.Method == http.MethodPut:
-		s.objects[path] = body
+		s.store(path, body)
 	case r.URL.Query().Has("list-type"):
-		s.list(answer, strings.TrimSuffix(path, "/"), r.URL.Query().Get("prefix"), r.URL.Query().Get("continuation-token"))
+		s.list(answer, strings.TrimSuffix(path, "/"), r.URL.Query())
 	case !found:
 		Refuse(answer, http.StatusNotFound, "NoSuchKey")
 	case len(data) == 0 && r.Header.Get("Range") != "":
@@ -156,11 +171,15 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 // pageSize is small so that every listing needs continuing.
 const pageSize = 3
 
-func (s *Server) list(w io.Writer, bucket, prefix, after string) {
+func (s *Server) list(w io.Writer, bucket string, query url.Values) {
+	prefix, after, folders := query.Get("prefix"), query.Get("continuation-token"), query.Has("delimiter")
 	var names []string
 	for path := range s.objects {
 		if rest, ok := strings.CutPrefix(path, bucket+"/"+prefix); ok {
-			if name := prefix + strings.SplitAfter(rest, "/")[0]; name > after {
+			if folders {
+				rest = strings.SplitAfter(rest, "/")[0]
+			}
+			if name := prefix + rest; name > after {
 				names = append(names, name)
 			}
 		}
@@ -168,7 +187,7 @@ func (s *Server) list(w io.Writer, bucket, prefix, after string) {
 	slices.Sort(names)
 	names = slices.Compact(names)
 	type entry struct {
-		Key, Prefix string `xml:",omitempty"`
+		Key, Prefix, LastModified string `xml:",omitempty"`
 	}
 	page := struct {
 		XMLName                  xml.Name `xml:"ListBucketResult"`
@@ -177,11 +196,25 @@ func (s *Server) list(w io.Writer, bucket, prefix, after string) {
 		Contents, CommonPrefixes []entry
 	}{IsTruncated: len(names) > pageSize}
 	for _, name := range names[:min(len(names), pageSize)] {
-		if page.NextContinuationToken = name; name != prefix && strings.HasSuffix(name, "/") {
+		if page.NextContinuationToken = name; folders && name != prefix && strings.HasSuffix(name, "/") {
 			page.CommonPrefixes = append(page.CommonPrefixes, entry{Prefix: name})
 		} else {
-			page.Contents = append(page.Contents, entry{Key: name})
+			page.Contents = append(page.Contents, entry{Key: name, LastModified: stamp(s.written[bucket+"/"+name])})
 		}
 	}
 	_ = xml.NewEncoder(w).Encode(page) // plain strings, into memory
+}
+
+func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+func (s *Server) removeBatch(w http.ResponseWriter, bucket string, body []byte) {
+	var list struct{ Object []struct{ Key string } }
+	if xml.Unmarshal(body, &list) != nil || len(list.Object) == 0 || len(list.Object) > 1000 {
+		Refuse(w, http.StatusBadRequest, "MalformedXML")
+		return
+	}
+	for _, object := range list.Object {
+		delete(s.objects, bucket+"/"+object.Key)
+	}
+	_, _ = io.WriteString(w, "<DeleteResult></DeleteResult>") // into memory
 }
