@@ -19,13 +19,41 @@ import (
 // after is then a partial state that lacks them, to be applied to nothing
 // together with [Partial.AddRescanned] of the group's rows.
 func (l *Layout) Apply(stored, partials *store.Collection, part, parts int, changed func(key, before, after []byte, rescan bool)) error {
-	a := applier{layout: l, stored: stored, table: l.newTable(), changed: changed}
+	a := applier{adder: adder{table: l.newTable()}, layout: l, stored: stored, changed: changed}
+	return a.add(partials, part, parts, a.flush)
+}
+
+// Combine adds up the partial states of each group in one of parts partitions,
+// and gives emit the sum, which is a partial state too.
+func (l *Layout) Combine(partials *store.Collection, part, parts int, emit func(key, state []byte)) error {
+	a := adder{table: l.newTable()}
+	var state []byte
+	return a.add(partials, part, parts, func() error {
+		for g := range a.keys.Len() {
+			state = a.table.encode(state[:0], g)
+			emit(a.keys.At(g), state)
+		}
+		return nil
+	})
+}
+
+// adder adds up the states of a batch of groups.
+type adder struct {
+	keys   vector.Strings
+	table  *table
+	cursor vector.Cursor
+}
+
+// add calls flush for each batch of a partition's groups.
+func (a *adder) add(partials *store.Collection, part, parts int, flush func() error) error {
 	err := partials.Scan(part, parts, func(key, state []byte, copies int64) error {
 		if n := a.keys.Len(); n == 0 || !bytes.Equal(key, a.keys.At(n-1)) {
 			if n == vector.BatchRows {
-				if err := a.flush(); err != nil {
+				if err := flush(); err != nil {
 					return err
 				}
+				a.keys.Reset()
+				a.table.resize(0)
 			}
 			a.keys.Add(key)
 			if a.keys.Len() > len(a.table.rows) {
@@ -42,21 +70,19 @@ func (l *Layout) Apply(stored, partials *store.Collection, part, parts int, chan
 	if err != nil {
 		return err
 	}
-	return a.flush()
+	return flush()
 }
 
-// applier gathers groups until it has a batch to look up.
+// applier looks up each batch of groups, and adds the stored states too.
 type applier struct {
+	adder
 	layout  *Layout
 	stored  *store.Collection
 	changed func(key, before, after []byte, rescan bool)
 
-	keys   vector.Strings
-	table  *table
-	olds   vector.Strings
-	oldAt  []int // by group, its place in olds plus one
-	after  []byte
-	cursor vector.Cursor
+	olds  vector.Strings
+	oldAt []int // by group, its place in olds plus one
+	after []byte
 }
 
 func (a *applier) flush() error {
@@ -74,8 +100,6 @@ func (a *applier) flush() error {
 			return err
 		}
 	}
-	a.keys.Reset()
-	a.table.resize(0)
 	return nil
 }
 

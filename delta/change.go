@@ -28,6 +28,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mvd/mvd/internal/lake"
+	"github.com/mvd/mvd/internal/lake/pq"
 )
 
 // Options adjusts [Between].
@@ -58,7 +59,9 @@ type part struct {
 	file              *lake.File
 	status            string
 	inserted, deleted positions
-	opened            atomic.Bool
+	// owned, if set, leaves the row groups whose middle is outside it to other shares.
+	owned  *pq.Range
+	opened atomic.Bool
 }
 
 type meter struct{ files, rows, bytes atomic.Int64 }
@@ -89,9 +92,12 @@ func Between(ctx context.Context, from, to *lake.Snapshot, options Options) (*Ch
 	if err != nil {
 		return nil, err
 	}
-	c.parts = slices.DeleteFunc(c.parts, func(p *part) bool { return p.inserted.count+p.deleted.count == 0 })
+	c.parts = slices.DeleteFunc(c.parts, (*part).empty)
 	return c, nil
 }
+
+func (p *part) rows() int64 { return p.inserted.count + p.deleted.count }
+func (p *part) empty() bool { return p.rows() == 0 }
 
 func compare(ctx context.Context, c lake.FileChange) (*part, error) {
 	if c.Old != nil && c.New != nil {

@@ -108,7 +108,7 @@ func (p *part) splits(ctx context.Context, m *meter, cols []vector.Field, keep [
 	var splits []*Split
 	for group := range footer.RowGroups {
 		partial, ok := scan.prune(group, filters)
-		if !ok {
+		if !ok || !p.owns(scan.span(group)) {
 			continue
 		}
 		for i, set := range [2]positions{p.deleted, p.inserted} {

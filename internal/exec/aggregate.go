@@ -36,40 +36,42 @@ type aggregate struct {
 
 // StoredGroups returns the name and the layout of the collection that holds n's groups.
 func StoredGroups(n *plan.Aggregate, prints plan.Fingerprints) (name string, _ *aggstate.Layout, _ error) {
+	layout, err := layoutOf(n)
+	return groupsName(n, prints), layout, err
+}
+
+func groupsName(n *plan.Aggregate, prints plan.Fingerprints) string { return "groups " + prints.Of(n) }
+
+func layoutOf(n *plan.Aggregate) (*aggstate.Layout, error) {
 	layout := aggstate.NewLayout(n.Input.Types(), n.Keys)
 	for _, call := range n.Calls {
 		if err := layout.AddCall(call.Func, call.Args, call.Distinct, call.Type); err != nil {
-			return "", nil, err
+			return nil, err
 		}
 	}
-	return "groups " + prints.Of(n), layout, nil
+	return layout, nil
 }
 
-func (c *compiler) aggregateKey(n *plan.Aggregate) string {
-	return c.run.fingerprints.Of(n) + c.snapshotsOf(n, difference)
-}
-
-func (c *compiler) newAggregate(n *plan.Aggregate) (*aggregate, error) {
-	if a := c.run.aggregates[c.aggregateKey(n)]; a != nil {
-		return a, nil
+func (c *compiler) aggregate(n *plan.Aggregate) *aggregate {
+	key := c.nodeKey(n)
+	if a := c.run.aggregates[key]; a != nil {
+		return a
 	}
-	name, layout, err := StoredGroups(n, c.run.fingerprints)
-	if err != nil {
-		return nil, err
-	}
-	a := &aggregate{state: c.newState(name), run: c.run, node: n, layout: layout, reads: slices.Clone(n.Keys)}
+	a := &aggregate{state: c.newState(groupsName(n, c.run.fingerprints)), run: c.run, node: n, layout: c.layouts[n], reads: slices.Clone(n.Keys)}
 	for _, call := range n.Calls {
 		a.reads = append(a.reads, call.Args...)
 	}
-	c.run.aggregates[c.aggregateKey(n)] = a
+	c.run.aggregates[key] = a
 	if !c.changed(n) {
-		return a, nil
+		return a
 	}
-	a.change = c.run.newCollector(store.Replace)
-	if !c.job.Full {
-		a.moves = c.run.newCollector(store.Sum)
+	cut := c.cutOf(key)
+	if c.job.Full {
+		a.change = c.collectorOf(cut, "groups", store.Replace, cut.result(forAll))
+	} else {
+		a.change, a.moves = c.run.newCollector(store.Replace), c.run.newCollector(store.Sum)
 	}
-	fold := a.fold(c)
+	fold := a.fold(c, cut)
 	rescan := a.newFolder(nil)
 	a.stage = c.run.add(&stage{
 		after: []*stage{fold},
@@ -86,19 +88,48 @@ func (c *compiler) newAggregate(n *plan.Aggregate) (*aggregate, error) {
 	for _, d := range a.distinct {
 		d.stage = a.stage
 	}
-	return a, nil
+	return a
+}
+
+// duties says which steps of a fold are this run's.
+type duties struct {
+	reads    bool // the input
+	crosses  bool // finds the DISTINCT values that appear or vanish
+	combines bool // adds up the partial states for the server
+	applies  bool // adds them to the stored groups
+}
+
+// dutiesOf divides the steps of a fold. Those that need stored state are the server's.
+func (c *compiler) dutiesOf(cut *cut) duties {
+	if cut == nil {
+		return duties{reads: true, crosses: true, applies: true}
+	}
+	round := c.run.spread.round
+	if c.job.Full {
+		return duties{reads: round == cut.gathered, crosses: round == cut.gathered+1, applies: round == cut.ready}
+	}
+	return duties{reads: round == cut.gathered, combines: round == cut.ready, crosses: round == atServer, applies: round == atServer}
 }
 
 // fold adds the stage that applies the input's change to the stored groups.
-func (a *aggregate) fold(c *compiler) *stage {
-	partials := a.newFolder(a.run.newCollector(store.Sum))
+func (a *aggregate) fold(c *compiler, cut *cut) *stage {
+	duties := c.dutiesOf(cut)
+	partials := a.newFolder(c.collectorOf(cut, "partials", store.Sum, cut.throughout()))
+	var combined *collector
+	if cut != nil && !c.job.Full {
+		combined = c.collectorOf(cut, "combined", store.Sum, cut.result(forServer))
+	}
 	var counters []*valueCounter
 	for _, col := range a.layout.DistinctColumns() {
-		counter := c.newValueCounter(a, col)
+		counter := c.newValueCounter(a, col, cut)
 		counters, a.distinct = append(counters, counter), append(a.distinct, &counter.state)
 	}
+	var streams []*stream
+	if duties.reads {
+		streams = c.foldedChange(a.node, partials)
+	}
 	return a.run.add(&stage{
-		streams: c.foldedChange(a.node, partials),
+		streams: streams,
 		sink: func(w *worker) operator {
 			sinks := []operator{partials.sink(w, (*aggstate.Partial).Add)}
 			for _, counter := range counters {
@@ -115,18 +146,40 @@ func (a *aggregate) fold(c *compiler) *stage {
 		},
 		finish: func(ctx context.Context) error {
 			for _, counter := range counters {
-				if err := counter.finish(ctx, partials); err != nil {
+				err := counter.seal(ctx)
+				if err == nil && duties.crosses {
+					err = counter.cross(ctx, partials)
+				}
+				if err != nil {
 					return err
 				}
 			}
-			if len(a.node.Keys) == 0 { // there is a group even if there are no rows
+			if len(a.node.Keys) == 0 && duties.reads { // there is a group even if there are no rows
 				partials.into.change.Writer().Add(nil, a.layout.NewPartial().Encode(nil, 0), 1)
 			}
-			if err := partials.seal(ctx); err != nil {
+			err := partials.seal(ctx)
+			if err == nil && duties.combines {
+				err = a.combine(ctx, partials.into.sealed, combined)
+			}
+			if err == nil && combined != nil {
+				err = combined.seal(ctx)
+			}
+			if err != nil || !duties.applies {
 				return err
 			}
-			return a.apply(ctx, a.stored, partials.into.sealed)
+			return a.apply(ctx, a.stored, combined.collection().With(partials.into.sealed))
 		},
+	})
+}
+
+// combine leaves one partial state for each group.
+func (a *aggregate) combine(ctx context.Context, partials *store.Collection, into *collector) error {
+	writers, parts := make([]*store.Writer, len(a.run.workers)), partitions(partials)
+	return parallel(ctx, len(writers), parts, func(lane, part int) error {
+		if writers[lane] == nil {
+			writers[lane] = into.change.Writer()
+		}
+		return a.layout.Combine(partials, part, parts, func(key, state []byte) { writers[lane].Add(key, state, 1) })
 	})
 }
 

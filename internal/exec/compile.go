@@ -1,10 +1,12 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
 
+	"github.com/mvd/mvd/aggstate"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/plan"
 	"github.com/mvd/mvd/internal/store"
@@ -27,6 +29,9 @@ type compiler struct {
 	changes map[string]*tableScan // by source
 	views   map[string]*viewScan  // by source
 	sources map[plan.Node]*sources
+	layouts map[*plan.Aggregate]*aggstate.Layout // see [compiler.check]
+	// whole is the compiler itself, unless that reads only a task's share of everything.
+	whole *compiler
 
 	rows   *collector
 	states map[string]*state
@@ -65,25 +70,34 @@ func (s *state) needed(v version) *stage {
 	return s.stage
 }
 
-func (c *compiler) compile() (err error) {
-	defer fault.Recover(&err)
+// check returns what keeps the job from being compiled: a table whose change
+// could not be found, or an aggregate that has no accumulator.
+func (c *compiler) check() (err error) {
 	for _, name := range c.sourcesOf(c.job.Root).tables {
 		if err := c.changes[name].err; err != nil {
 			return err
 		}
 	}
+	plan.Walk(c.job.Root, func(n plan.Node) {
+		if n, ok := n.(*plan.Aggregate); ok && err == nil {
+			c.layouts[n], err = layoutOf(n)
+		}
+	})
+	return err
+}
+
+func (c *compiler) compile() (err error) {
+	defer fault.Recover(&err)
+	if err := c.check(); err != nil {
+		return err
+	}
 	// Every stateful node is kept up to date, whether or not its output is read.
 	var states []*state
 	plan.Walk(c.job.Root, func(n plan.Node) {
-		if err != nil {
-			return
-		}
 		switch n := n.(type) {
 		case *plan.Aggregate:
-			var a *aggregate
-			if a, err = c.newAggregate(n); err == nil {
-				states = append(append(states, &a.state), a.distinct...)
-			}
+			a := c.aggregate(n)
+			states = append(append(states, &a.state), a.distinct...)
 		case *plan.PerKey:
 			states = append(states, &c.perKey(n).state)
 		case *plan.TopN:
@@ -94,32 +108,53 @@ func (c *compiler) compile() (err error) {
 			}
 		}
 	})
-	if err != nil {
-		return err
-	}
 	for _, s := range states {
 		if s.change != nil {
 			c.states[s.name], c.stages = s, append(c.stages, s.stage)
 		}
 	}
-	var rows *stage
-	c.rows, rows = c.run.collectRows(c.change(c.job.Root), len(c.job.Root.Types()))
-	c.stages = append(c.stages, rows)
+	rows := c.viewRows()
+	c.rows, c.stages = rows.change, append(c.stages, rows.stage)
 	return nil
 }
 
+func (c *compiler) viewRowsKey() stateKey {
+	return c.keyOf("rows "+c.run.fingerprints.Of(c.job.Root), c.job.Root)
+}
+
+// viewRows returns the change to the view's rows. Equal views share it if workers make it.
+func (c *compiler) viewRows() *state {
+	var key stateKey
+	if c.run.spread != nil {
+		key = c.viewRowsKey()
+	}
+	cut := c.cutOf(key)
+	if cut != nil && c.run.sides[key] != nil {
+		return &c.run.sides[key].state
+	}
+	s := &side{state: state{change: c.collectorOf(cut, "rows", store.Sum, cut.flow(forServer))}}
+	s.stage = c.run.collectRows(s.change, c.input(cut, c.job.Root), len(c.job.Root.Types()))
+	c.run.sides[key] = s
+	return &s.state
+}
+
 func (c *compiler) result() Result {
-	result := Result{Rows: c.rows.sealed, State: map[string]*store.Collection{}}
+	result := Result{Rows: c.rows.sealed, State: map[string]*store.Collection{}, Reads: readsOf(c.stages)}
 	for name, s := range c.states {
 		if !s.change.sealed.Empty() {
 			result.State[name] = s.change.sealed
 		}
 	}
-	seen, scans, viewRows := map[*stage]bool{}, map[*tableScan]bool{}, map[*atomic.Int64]bool{}
 	for _, s := range c.stages {
-		if result.Err == nil {
-			result.Err = s.failure()
-		}
+		result.Err = cmp.Or(result.Err, s.failure())
+	}
+	return result
+}
+
+// readsOf counts the reading that stages rest on.
+func readsOf(stages []*stage) (reads Reads) {
+	seen, scans, viewRows := map[*stage]bool{}, map[*tableScan]bool{}, map[*atomic.Int64]bool{}
+	for _, s := range stages {
 		s.reaches(seen, func(s *stage) {
 			for _, st := range s.streams {
 				if st.scan != nil && st.scan.change != nil {
@@ -132,20 +167,18 @@ func (c *compiler) result() Result {
 	}
 	for s := range scans {
 		counters := s.change.Counters()
-		result.Files += counters.Files
-		result.RowsRead += counters.Rows
-		result.BytesRead += counters.Bytes
+		reads.add(Reads{counters.Files, counters.Rows, counters.Bytes})
 	}
 	for read := range viewRows {
-		result.RowsRead += read.Load()
+		reads.RowsRead += read.Load()
 	}
-	return result
+	return reads
 }
 
 // collectRows adds a stage that nets whole rows by value.
-func (r *run) collectRows(streams []*stream, width int) (*collector, *stage) {
-	rows, all := r.newCollector(store.Sum), firstColumns(width)
-	return rows, r.add(&stage{streams: streams, finish: rows.seal, sink: func(w *worker) operator {
+func (r *run) collectRows(rows *collector, streams []*stream, width int) *stage {
+	all := firstColumns(width)
+	return r.add(&stage{streams: streams, finish: rows.seal, sink: func(w *worker) operator {
 		writer := rows.change.Writer()
 		var cols []*vector.Vector
 		return func(f *frame) error {
@@ -169,7 +202,7 @@ func firstColumns(n int) []int {
 
 func (c *compiler) newState(name string) state {
 	s := state{name: name}
-	if !c.job.Full {
+	if !c.job.Full && !c.run.inTask() {
 		s.stored = c.job.State(name)
 	}
 	return s
@@ -193,6 +226,9 @@ func (c *compiler) streams(n plan.Node, v version, only *restriction) []*stream 
 	case *plan.Scan:
 		return only.apply([]*stream{c.scan(n, v, only)})
 	case *plan.Values:
+		if c.divided() && c.run.spread.share.Index > 0 {
+			return only.apply([]*stream{{tasks: func() []task { return nil }}})
+		}
 		values := func(_ context.Context, _ *worker, emit func(*vector.Batch) error) error { return emit(n.Rows) }
 		return only.apply([]*stream{{tasks: func() []task { return []task{values} }}})
 	case *plan.Filter:
@@ -211,7 +247,7 @@ func (c *compiler) streams(n plan.Node, v version, only *restriction) []*stream 
 		}
 		return c.dimensionJoin(n, v, only)
 	case *plan.Aggregate:
-		return only.apply(c.run.aggregates[c.aggregateKey(n)].streams(v))
+		return only.apply(c.aggregate(n).streams(v))
 	case *plan.PerKey:
 		return only.apply(c.perKey(n).streams(v))
 	case *plan.TopN:

@@ -81,6 +81,7 @@ func (c *compiler) probeDimension(left []*stream, n *plan.Join, v version) []*st
 
 // dimension returns the index of a version of n's right side.
 func (c *compiler) dimension(n *plan.Join, v version) *dimension {
+	c = c.whole // any share of the left side may match any row
 	keys := keysOf(n, true)
 	name, snapshots := fmt.Sprint(c.run.fingerprints.Of(n.Right), keys), c.snapshotsOf(n.Right, v)
 	origin, stateful := c.snapshotsOf(n.Right, difference), keepsState(n.Right)

@@ -31,7 +31,7 @@ type pairCounts struct {
 	charged int
 }
 
-func (c *compiler) newValueCounter(a *aggregate, column int) *valueCounter {
+func (c *compiler) newValueCounter(a *aggregate, column int, cut *cut) *valueCounter {
 	v := &valueCounter{
 		state:  c.newState(fmt.Sprintf("%s distinct %d", a.name, column)),
 		run:    c.run,
@@ -39,7 +39,7 @@ func (c *compiler) newValueCounter(a *aggregate, column int) *valueCounter {
 		codec:  newCodec(a.node.Input.Types(), append(slices.Clone(a.node.Keys), column), nil),
 		lanes:  make([]*pairCounts, len(c.run.workers)),
 	}
-	v.change = c.run.newCollector(store.Sum)
+	v.change = c.collectorOf(cut, fmt.Sprint("distinct ", column), store.Sum, cut.flow(forServer))
 	return v
 }
 
@@ -80,8 +80,7 @@ func (v *valueCounter) flush(lane int) {
 	}
 }
 
-// finish seals the counts, and folds the pairs that appear or vanish into partials.
-func (v *valueCounter) finish(ctx context.Context, partials *folder) error {
+func (v *valueCounter) seal(ctx context.Context) error {
 	err := parallel(ctx, len(v.lanes), len(v.lanes), func(_, lane int) error {
 		v.flush(lane)
 		return nil
@@ -89,9 +88,11 @@ func (v *valueCounter) finish(ctx context.Context, partials *folder) error {
 	if err != nil {
 		return err
 	}
-	if err := v.change.seal(ctx); err != nil {
-		return err
-	}
+	return v.change.seal(ctx)
+}
+
+// cross folds the sealed pairs that appear or vanish into partials.
+func (v *valueCounter) cross(ctx context.Context, partials *folder) error {
 	parts := partitions(v.change.sealed)
 	add := func(p *aggstate.Partial, groups []int32, count int, rows *vector.Batch) {
 		p.AddDistinct(v.column, groups, count, rows)

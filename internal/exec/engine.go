@@ -85,29 +85,43 @@ type Result struct {
 	// State has the change to each named collection; in a full refresh, all of it.
 	State map[string]*store.Collection
 	Err   error
-	// Files, RowsRead and BytesRead count the reads of data files that served
-	// the job, whether or not they served others too. RowsRead includes inputs.
+	Reads
+}
+
+// Reads counts the reads of data files that served a job, whether or not they
+// served others too. RowsRead includes inputs.
+type Reads struct {
 	Files, RowsRead, BytesRead int64
+}
+
+func (r *Reads) add(more Reads) {
+	r.Files, r.RowsRead, r.BytesRead = r.Files+more.Files, r.RowsRead+more.RowsRead, r.BytesRead+more.BytesRead
 }
 
 // Run does the jobs together. The results are valid until release is called,
 // which the caller must do once it has committed them or given them up.
 // progress, if not nil, is told of the table rows read and to be read.
 func (e *Engine) Run(ctx context.Context, jobs []*Job, progress func(done, total int64)) (results []Result, release func()) {
-	together := e.newRun(progress)
-	results = together.do(ctx, jobs)
-	runs := []*run{together}
-	if together.entangled && len(jobs) > 1 {
-		for i := range results {
-			if results[i].Err != nil && ctx.Err() == nil {
-				alone := e.newRun(nil)
-				results[i], runs = alone.do(ctx, jobs[i:i+1])[0], append(runs, alone)
-			}
+	results, release, _ = e.complete(ctx, e.newRun(progress), jobs) // there is nothing to fetch
+	return results, release
+}
+
+// complete does jobs in one run, and then alone each that may have failed because of another.
+func (e *Engine) complete(ctx context.Context, together *run, jobs []*Job) (results []Result, release func(), err error) {
+	if results, err = together.do(ctx, jobs); err != nil {
+		together.release()
+		return nil, nil, err
+	}
+	releases := []func(){together.release}
+	for i := range results {
+		if together.entangled && len(jobs) > 1 && results[i].Err != nil && ctx.Err() == nil {
+			alone, release := e.Run(ctx, jobs[i:i+1], nil)
+			results[i], releases = alone[0], append(releases, release)
 		}
 	}
 	return results, func() {
-		for _, r := range runs {
-			r.release()
+		for _, release := range releases {
+			release()
 		}
-	}
+	}, nil
 }

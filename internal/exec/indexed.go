@@ -8,7 +8,7 @@ import (
 	"github.com/mvd/mvd/internal/vector"
 )
 
-// side is one input of a join, stored by the join's key.
+// side is the input of a join or a per-key operator, stored by its key.
 type side struct {
 	state
 	codec *codec
@@ -49,24 +49,37 @@ func (c *compiler) indexedJoin(n *plan.Join, v version) []*stream {
 
 // side returns the stored form of n's left or right input.
 func (c *compiler) side(n *plan.Join, right bool) *side {
-	input, keys := n.Left, keysOf(n, right)
+	name, input, keys := c.sideOf(n, right)
+	return c.stored(name, input, keys.cols, func(s *side, w *worker) operator {
+		return withoutNulls(keys.strict)(w, s.codec.writer(s.change.change.Writer()))
+	})
+}
+
+// sideOf returns the name of a stored side, what it holds, and by which keys.
+func (c *compiler) sideOf(n *plan.Join, right bool) (name string, input plan.Node, keys joinKeys) {
+	input, keys = n.Left, keysOf(n, right)
 	if right {
 		input = n.Right
 	} else if n.Kind != plan.Inner {
 		keys.strict = nil // a row that can match nothing is still in the result
 	}
-	name := fmt.Sprintf("index %s %v %v", c.run.fingerprints.Of(input), keys.cols, keys.strict)
-	key := name + c.snapshotsOf(input, difference)
+	return fmt.Sprintf("index %s %v %v", c.run.fingerprints.Of(input), keys.cols, keys.strict), input, keys
+}
+
+// stored returns the named state that holds input by keys, as sink writes it.
+func (c *compiler) stored(name string, input plan.Node, keys []int, sink func(*side, *worker) operator) *side {
+	key := c.keyOf(name, input)
 	if s := c.run.sides[key]; s != nil {
 		return s
 	}
-	s := &side{state: c.newState(name), codec: keyedCodec(input.Types(), keys.cols)}
+	s := &side{state: c.newState(name), codec: keyedCodec(input.Types(), keys)}
 	c.run.sides[key] = s
 	if c.changed(input) {
-		s.change = c.run.newCollector(store.Sum)
+		cut := c.cutOf(key)
+		s.change = c.collectorOf(cut, "rows", store.Sum, cut.flow(forAll))
 		s.stage = c.run.add(&stage{
-			streams: then(c.change(input), withoutNulls(keys.strict)),
-			sink:    func(*worker) operator { return s.codec.writer(s.change.change.Writer()) },
+			streams: c.input(cut, input),
+			sink:    func(w *worker) operator { return sink(s, w) },
 			finish:  s.change.seal,
 		})
 	}

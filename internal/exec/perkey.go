@@ -12,7 +12,7 @@ import (
 
 // perKey returns the operator of n, whose state is its input, sorted within each key.
 func (c *compiler) perKey(n *plan.PerKey) *evaluated {
-	key := c.run.fingerprints.Of(n) + c.snapshotsOf(n, difference)
+	key := c.nodeKey(n)
 	if e := c.run.evaluated[key]; e != nil {
 		return e
 	}
@@ -37,22 +37,13 @@ func (c *compiler) perKey(n *plan.PerKey) *evaluated {
 
 // sortedSide returns the stored input of n. Functions of the same groups share it.
 func (c *compiler) sortedSide(n *plan.PerKey) *side {
-	name := fmt.Sprintf("sorted %s %v %v", c.run.fingerprints.Of(n.Input), n.Keys, n.Order)
-	key := name + c.snapshotsOf(n.Input, difference)
-	if s := c.run.sides[key]; s != nil {
-		return s
-	}
-	s := &side{state: c.newState(name), codec: keyedCodec(n.Input.Types(), n.Keys)}
-	c.run.sides[key] = s
-	if c.changed(n.Input) {
-		s.change = c.run.newCollector(store.Sum)
-		s.stage = c.run.add(&stage{
-			streams: c.change(n.Input),
-			sink:    func(*worker) operator { return s.codec.sortedWriter(s.change.change.Writer(), n.Order) },
-			finish:  s.change.seal,
-		})
-	}
-	return s
+	return c.stored(c.sortedName(n), n.Input, n.Keys, func(s *side, _ *worker) operator {
+		return s.codec.sortedWriter(s.change.change.Writer(), n.Order)
+	})
+}
+
+func (c *compiler) sortedName(n *plan.PerKey) string {
+	return fmt.Sprintf("sorted %s %v %v", c.run.fingerprints.Of(n.Input), n.Keys, n.Order)
 }
 
 // sortedWriter is writer for a collection of sorted values.

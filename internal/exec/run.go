@@ -18,9 +18,11 @@ type run struct {
 	scans        map[string]*tableScan
 	views        map[[2]store.Stamp]*viewScan
 	dimensions   map[string]*dimension
-	aggregates   map[string]*aggregate
-	sides        map[string]*side
-	evaluated    map[string]*evaluated
+	aggregates   map[stateKey]*aggregate
+	sides        map[stateKey]*side
+	evaluated    map[stateKey]*evaluated
+	// spread is nil unless workers have a part in the jobs.
+	spread *spreading
 
 	stages   []*stage
 	workers  []*worker
@@ -34,8 +36,8 @@ type run struct {
 	charged atomic.Int64
 	joins   lease
 
-	mu      sync.Mutex
-	changes []*store.Change
+	mu         sync.Mutex
+	collectors []*collector
 }
 
 func (e *Engine) newRun(report func(done, total int64)) *run {
@@ -46,29 +48,47 @@ func (e *Engine) newRun(report func(done, total int64)) *run {
 		scans:        map[string]*tableScan{},
 		views:        map[[2]store.Stamp]*viewScan{},
 		dimensions:   map[string]*dimension{},
-		aggregates:   map[string]*aggregate{},
-		sides:        map[string]*side{},
-		evaluated:    map[string]*evaluated{},
+		aggregates:   map[stateKey]*aggregate{},
+		sides:        map[stateKey]*side{},
+		evaluated:    map[stateKey]*evaluated{},
 		progress:     progress{report: report},
 	}
 }
 
-func (r *run) do(ctx context.Context, jobs []*Job) []Result {
+// begin returns a compiler for each job. The caller must call [run.end].
+func (r *run) begin(ctx context.Context, jobs []*Job) []*compiler {
 	r.workers = r.engine.idle.take(r.engine.workers)
-	defer r.engine.idle.give(r.workers)
-	defer r.joins.settle()
-	defer func() { r.engine.overBudget(-int(r.charged.Swap(0))) }() // what failed stages still hold
-
-	results := make([]Result, len(jobs))
 	compilers := make([]*compiler, len(jobs))
 	for i, job := range jobs {
 		compilers[i] = r.newCompiler(job)
 	}
 	r.diffTables(ctx)
+	return compilers
+}
+
+// end gives back all but the run's results.
+func (r *run) end() {
+	r.engine.overBudget(-int(r.charged.Swap(0))) // what failed stages still hold
+	r.joins.settle()
+	r.engine.idle.give(r.workers)
+}
+
+// do runs the jobs, or what workers have left of them. It fails only in fetching their results.
+func (r *run) do(ctx context.Context, jobs []*Job) ([]Result, error) {
+	compilers := r.begin(ctx, jobs)
+	defer r.end()
+	if err := r.spread.findCuts(compilers); err != nil {
+		return nil, err
+	}
+	results := make([]Result, len(jobs))
 	for i, c := range compilers {
 		results[i].Err = c.compile()
 	}
-	err := r.schedule(ctx)
+	elsewhere, err := r.spread.fetch(ctx, len(jobs))
+	if err != nil {
+		return nil, err
+	}
+	err = r.schedule(ctx)
 	for i, c := range compilers {
 		switch {
 		case results[i].Err != nil:
@@ -76,34 +96,45 @@ func (r *run) do(ctx context.Context, jobs []*Job) []Result {
 			results[i].Err = err
 		default:
 			results[i] = c.result()
+			results[i].add(elsewhere[i])
 		}
 	}
-	return results
+	return results, nil
 }
 
 func (r *run) release() {
-	for _, c := range r.changes {
-		c.Discard()
+	for _, c := range r.collectors {
+		c.change.Discard()
+		c.arriving.Discard()
 	}
-	r.changes = nil
+	r.collectors = nil
 }
 
 // collector builds one collection from any number of goroutines.
 type collector struct {
 	change *store.Change
 	sealed *store.Collection
+	// leaving is set if the entries are for other tasks to seal, and arriving
+	// takes the place of change if other tasks have sealed them.
+	leaving  bool
+	arriving *store.Assembly
 }
 
 func (r *run) newCollector(mode store.Mode) *collector {
 	c := &collector{change: r.engine.store.NewChange(mode)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.changes = append(r.changes, c.change)
+	r.collectors = append(r.collectors, c)
 	return c
 }
 
 func (c *collector) seal(ctx context.Context) (err error) {
-	c.sealed, err = c.change.Seal(ctx)
+	switch {
+	case c.arriving != nil:
+		c.sealed, err = c.arriving.Seal()
+	case !c.leaving:
+		c.sealed, err = c.change.Seal(ctx)
+	}
 	return err
 }
 

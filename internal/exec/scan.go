@@ -9,14 +9,19 @@ import (
 	"github.com/mvd/mvd/delta"
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/plan"
+	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
 )
 
 // tableScan is the change of a table between two snapshots; without the first,
 // all the rows of the second.
 type tableScan struct {
+	key      string
 	from, to *lake.Snapshot
 	options  delta.Options
+	// whole, if set, is the scan of which this is a share.
+	whole *tableScan
+	share store.Share
 
 	change *delta.Change
 	err    error
@@ -28,14 +33,24 @@ func (r *run) tableScan(from, to *lake.Snapshot, options delta.Options) *tableSc
 		key = fmt.Sprintf("%q %q %v", from.Key(), key, options)
 	}
 	if r.scans[key] == nil {
-		r.scans[key] = &tableScan{from: from, to: to, options: options}
+		r.scans[key] = &tableScan{key: key, from: from, to: to, options: options}
 	}
 	return r.scans[key]
 }
 
-// diffTables works out every change that has been asked for so far.
+// shareOf returns the task's share of a scan.
+func (r *run) shareOf(whole *tableScan) *tableScan {
+	key := "share of " + whole.key
+	if r.scans[key] == nil {
+		r.scans[key] = &tableScan{key: key, from: whole.from, to: whole.to, whole: whole, share: r.spread.share}
+	}
+	return r.scans[key]
+}
+
+// diffTables works out every change that has been asked for so far. Spread jobs
+// may read none of a whole table, or a share, so that waits until it is read.
 func (r *run) diffTables(ctx context.Context) {
-	scans := slices.Collect(maps.Values(r.scans))
+	scans := slices.DeleteFunc(slices.Collect(maps.Values(r.scans)), func(s *tableScan) bool { return r.spread != nil && s.from == nil })
 	err := parallel(ctx, len(r.workers), len(scans), func(_, i int) error {
 		_ = scans[i].diff(ctx) // kept in the scan, for the jobs that read it
 		return nil
@@ -48,8 +63,14 @@ func (r *run) diffTables(ctx context.Context) {
 }
 
 func (s *tableScan) diff(ctx context.Context) error {
-	if s.change == nil && s.err == nil {
+	switch {
+	case s.change != nil || s.err != nil:
+	case s.whole == nil:
 		s.change, s.err = delta.Between(ctx, s.from, s.to, s.options)
+	case s.from == nil:
+		s.change, s.err = delta.ShareOf(ctx, s.to, s.share.Index, s.share.Of)
+	default:
+		s.change = s.whole.change.Share(s.share.Index, s.share.Of)
 	}
 	return s.err
 }

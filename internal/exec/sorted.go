@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
 )
 
@@ -52,7 +53,8 @@ func (r *run) netted(types []vector.Type, streams func() []*stream) func() []*st
 	whole := newCodec(types, firstColumns(len(types)), nil)
 	return func() []*stream {
 		if netting == nil {
-			rows, netting = r.collectRows(streams(), len(types))
+			rows = r.newCollector(store.Sum)
+			netting = r.collectRows(rows, streams(), len(types))
 		}
 		return []*stream{{needs: []*stage{netting}, tasks: func() []task { return whole.scanTasks(rows.sealed) }}}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mvd/mvd/aggstate"
 	"github.com/mvd/mvd/internal/expr"
 	"github.com/mvd/mvd/internal/plan"
 )
@@ -12,21 +13,24 @@ import (
 func (r *run) newCompiler(job *Job) *compiler {
 	c := &compiler{
 		run: r, job: job, changes: map[string]*tableScan{}, views: map[string]*viewScan{},
-		sources: map[plan.Node]*sources{}, states: map[string]*state{},
+		sources: map[plan.Node]*sources{}, layouts: map[*plan.Aggregate]*aggstate.Layout{}, states: map[string]*state{},
 	}
 	for name, s := range job.Sources {
 		if job.Full {
 			s.Old, s.Change = nil, nil
 		}
 		scan := r.tableScan(s.Old, s.New, s.Options)
-		if scan.change == nil {
-			scan.change = s.Change
+		if scan.change == nil && s.Change != nil {
+			if scan.change = s.Change; r.inTask() {
+				scan.change = s.Change.Share(0, 1) // without the counts of earlier tasks
+			}
 		}
 		c.changes[name] = scan
 	}
 	for name, in := range job.Inputs {
 		c.views[name] = r.viewScan(in)
 	}
+	c.whole = c
 	return c
 }
 
@@ -88,7 +92,7 @@ func (c *compiler) snapshotsOf(n plan.Node, v version) string {
 	for _, name := range under.tables {
 		s := c.changes[name]
 		if v == difference {
-			fmt.Fprintf(&key, " %p", s)
+			fmt.Fprintf(&key, " %q", s.key)
 		} else if v == before && !s.change.Empty() {
 			fmt.Fprintf(&key, " %q", s.from.Key())
 		} else {
@@ -109,6 +113,20 @@ func (c *compiler) snapshotsOf(n plan.Node, v version) string {
 	return key.String()
 }
 
+// stateKey identifies what an operator makes of the job's change, for jobs to share.
+type stateKey struct {
+	change  string
+	divided bool
+}
+
+// keyOf returns the key of the named state, which rests on n.
+func (c *compiler) keyOf(name string, n plan.Node) stateKey {
+	return stateKey{name + c.snapshotsOf(n, difference), c.divided()}
+}
+
+// nodeKey returns the key of an operator that shares its state with no other kind.
+func (c *compiler) nodeKey(n plan.Node) stateKey { return c.keyOf(c.run.fingerprints.Of(n), n) }
+
 func (c *compiler) scan(n *plan.Scan, v version, only *restriction) *stream {
 	if view := c.views[n.Source]; view != nil {
 		return c.run.scanView(view, n, v)
@@ -118,6 +136,9 @@ func (c *compiler) scan(n *plan.Scan, v version, only *restriction) *stream {
 		s = c.run.tableScan(nil, s.from, s.options)
 	} else if v != difference {
 		s = c.run.tableScan(nil, s.to, s.options)
+	}
+	if c.divided() {
+		s = c.run.shareOf(s)
 	}
 	return &stream{scan: s, fields: n.Columns, restriction: only}
 }

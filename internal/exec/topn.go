@@ -34,9 +34,9 @@ type topN struct {
 
 func (c *compiler) topN(n *plan.TopN) *evaluated {
 	// The cutoff depends on a view's history, so views share the operator only when they start afresh.
-	key := c.run.fingerprints.Of(n) + c.snapshotsOf(n, difference)
+	key := c.nodeKey(n)
 	if !c.job.Full {
-		key += fmt.Sprintf(" %p", c.job)
+		key.change += fmt.Sprintf(" %p", c.job)
 	}
 	if e := c.run.evaluated[key]; e != nil {
 		return e
@@ -54,13 +54,13 @@ func (c *compiler) topN(n *plan.TopN) *evaluated {
 	t.moved = c.run.netted(n.Types(), func() []*stream { return subtract(t.whole) })
 	c.run.evaluated[key] = &t.evaluated
 	if c.changed(n) {
-		t.update(c)
+		t.update(c, c.cutOf(key))
 	}
 	return &t.evaluated
 }
 
 // update adds the stages that bring the state up to date.
-func (t *topN) update(c *compiler) {
+func (t *topN) update(c *compiler, cut *cut) {
 	t.change = c.run.newCollector(store.Sum)
 	refill, patched := c.job.Full, []*stage(nil)
 	if !refill {
@@ -87,7 +87,7 @@ func (t *topN) update(c *compiler) {
 		}))
 	}
 
-	candidates, lists := c.run.newCollector(store.Sum), make([]*shortlist, len(c.run.workers))
+	candidates, lists := c.collectorOf(cut, "candidates", store.Sum, cut.flow(forServer)), make([]*shortlist, len(c.run.workers))
 	t.stage = c.run.add(&stage{
 		after: patched,
 		sink: func(w *worker) operator {
@@ -100,7 +100,7 @@ func (t *topN) update(c *compiler) {
 				for _, list := range lists {
 					list.flush()
 				}
-				if err := candidates.seal(ctx); err != nil {
+				if err := candidates.seal(ctx); err != nil || c.run.inTask() {
 					return err
 				}
 				if _, err := t.hold(candidates.sealed, nil); err != nil {
@@ -111,7 +111,7 @@ func (t *topN) update(c *compiler) {
 		},
 	})
 	if c.job.Full {
-		t.stage.adopt(c.change(t.node.Input))
+		t.stage.adopt(c.input(cut, t.node.Input))
 		return
 	}
 	t.stage.expand = func() []*stream {

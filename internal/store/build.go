@@ -27,7 +27,7 @@ func shardBitsFor(size int64) uint { return min(log2(int(size/shardTarget)), max
 // from several goroutines. Give the result to [Store.discard] in the end.
 func (s *Store) build(ctx context.Context, size int64, fill func(*shardBuilder) error) (*segment, error) {
 	shardBits := shardBitsFor(size)
-	out := &segmentWriter{store: s, index: make([]byte, indexRowSize<<shardBits, indexRowSize<<shardBits+1+checksumSize)}
+	out := s.newSegmentWriter(shardBits)
 	var next atomic.Int32
 	work := func(ctx context.Context) (err error) {
 		defer fault.Recover(&err)
@@ -64,16 +64,7 @@ func (s *Store) build(ctx context.Context, size int64, fill func(*shardBuilder) 
 		}
 		err = group.Wait()
 	}
-	var built *segment
-	if err == nil && out.tally.Entries > 0 {
-		built, err = out.finish(shardBits)
-	}
-	if out.file != nil {
-		if err = errors.Join(err, out.file.Close()); err != nil || built == nil {
-			s.files.discard(out.name)
-		}
-	}
-	return built, err
+	return out.close(shardBits, err)
 }
 
 // discard gives up a segment that build made: its share of the budget, or its
@@ -107,6 +98,23 @@ type segmentWriter struct {
 	waiting [][]byte // the last bytes, in write buffers
 	file    *os.File
 	name    string
+}
+
+func (s *Store) newSegmentWriter(shardBits uint) *segmentWriter {
+	return &segmentWriter{store: s, index: make([]byte, indexRowSize<<shardBits, indexRowSize<<shardBits+1+checksumSize)}
+}
+
+// close returns the segment, or nil if it has no entries. After a failure it only cleans up.
+func (w *segmentWriter) close(shardBits uint, err error) (built *segment, _ error) {
+	if err == nil && w.tally.Entries > 0 {
+		built, err = w.finish(shardBits)
+	}
+	if w.file != nil {
+		if err = errors.Join(err, w.file.Close()); err != nil || built == nil {
+			w.store.files.discard(w.name)
+		}
+	}
+	return built, err
 }
 
 func (w *segmentWriter) add(number int, sh shard, t tally) error {

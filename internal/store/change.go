@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/mvd/mvd/internal/fault"
 )
 
 // leastSpill is the fewest chunks that are worth a write.
@@ -16,6 +18,7 @@ const leastSpill = 4
 type Change struct {
 	store     *Store
 	mode      Mode
+	within    Share                                 // see [Change.Confine]
 	unflushed atomic.Int64                          // bytes that Flush has left with their writers
 	parts     atomic.Pointer[[partitions]partition] // nil while the writers hold everything
 
@@ -156,8 +159,10 @@ func (c *Change) Seal(ctx context.Context) (*Collection, error) {
 			size += parts[i].size
 		}
 	}
-	shardBits := shardBitsFor(size)
-	if shardBits > 0 {
+	if size > 0 && c.within.Of > 0 { // as if the other shares were there, and large
+		size = max(size*int64(c.within.Of), shardTarget<<maxShardBits)
+	}
+	if shardBitsFor(size) > 0 {
 		for _, w := range c.writers {
 			w.partition()
 		}
@@ -167,9 +172,10 @@ func (c *Change) Seal(ctx context.Context) (*Collection, error) {
 	}
 	var err error
 	c.sealed, err = c.store.build(ctx, size, func(b *shardBuilder) error { return c.fillShard(ctx, b) })
-	if err != nil {
+	if err != nil || c.sealed == nil {
 		return nil, err
 	}
+	c.sealed.within = c.within
 	return newCollection(c.mode, c.sealed), nil
 }
 
@@ -196,7 +202,11 @@ func (c *Change) fillShard(ctx context.Context, b *shardBuilder) error {
 			return err
 		}
 	}
-	return in.finish()
+	err := in.finish()
+	if err == nil && b.tally.Entries > 0 && !c.within.hashes().holds(prefixRange(b.number, b.shardBits).first) {
+		return fault.New(fault.Internal, "internal error: a share of a change holds a key of another")
+	}
+	return err
 }
 
 // readPartition moves p to the intake.

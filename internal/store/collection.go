@@ -77,18 +77,18 @@ func totalSize(segments []*segment) (size int64) {
 }
 
 // Scan calls fn for each entry of one of parts partitions, consolidated and in
-// hash order, so that equal keys are adjacent. parts is a power of two.
+// hash order, so that equal keys are adjacent. parts is a power of two. The
+// partitions of a confined collection divide its share.
 func (c *Collection) Scan(part, parts int, fn func(key, value []byte, weight int64) error) (err error) {
 	if c == nil {
 		return nil
 	}
 	defer runtime.KeepAlive(c)
 	defer catchFault(&err, debug.SetPanicOnFault(true))
-	hashes := prefixRange(part, log2(parts))
-	if len(c.segments) == 1 {
-		return c.segments[0].scan(hashes, fn)
+	if only := c.segments[0]; len(c.segments) == 1 {
+		return only.scan(only.within.part(part, parts), fn)
 	}
-	cursors, err := newCursors(c.segments, hashes)
+	cursors, err := newCursors(c.segments, prefixRange(part, log2(parts)))
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,7 @@ type segment struct {
 	offset int64
 	size   int64
 	data   []byte // shorter than size if the pack is missing or cut short
+	within Share  // all its entries are; it is not stored
 
 	failed    atomic.Bool // a checksum
 	once      sync.Once

@@ -1,0 +1,135 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/mvd/mvd/internal/fault"
+)
+
+// Share is one of a number of equal ranges of key hashes. That number is a power
+// of two, up to 256. The zero value is all hashes.
+type Share struct{ Index, Of int }
+
+func (s Share) hashes() hashRange { return s.part(0, 1) }
+
+// part returns one of parts equal ranges within s.
+func (s Share) part(part, parts int) hashRange {
+	return prefixRange(s.Index*parts+part, log2(s.Of)+log2(parts))
+}
+
+// shards returns the range of the leading bytes of the share's hashes.
+func (s Share) shards() (first, end int) {
+	hashes := s.hashes()
+	return int(hashes.first >> (32 - maxShardBits)), int(hashes.last>>(32-maxShardBits)) + 1
+}
+
+// Confine promises that all of c's keys lie in a share. c is then sealed into
+// shards that an [Assembly] can put beside those of the other shares.
+func (c *Change) Confine(share Share) { c.within = share }
+
+// WriteEntries writes the entries that lie in a share, unsorted, for another
+// change's [Change.ReadEntries]. c's writers must have finished.
+func (c *Change) WriteEntries(w io.Writer, share Share) error {
+	if c.err != nil {
+		return c.err
+	}
+	first, end := share.shards()
+	if parts := c.parts.Load(); parts != nil {
+		for part := first; part < end; part++ {
+			if err := c.writePartition(w, &parts[part]); err != nil {
+				return err
+			}
+		}
+	}
+	var waiting []byte
+	for _, writer := range c.writers {
+		waiting = writer.appendWaiting(waiting[:0], first, end)
+		if _, err := w.Write(waiting); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Change) writePartition(w io.Writer, p *partition) error {
+	buffer := writeBuffers.Get().(*[writeSize]byte)
+	defer writeBuffers.Put(buffer)
+	for _, e := range p.spilled {
+		if _, err := c.spill.ReadAt(buffer[:e.size], e.offset); err != nil {
+			return diskError(err)
+		}
+		if _, err := w.Write(buffer[:e.size]); err != nil {
+			return err
+		}
+	}
+	for _, chunk := range p.chunks {
+		if _, err := w.Write(chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendWaiting appends the entries of some partitions that w has not handed to its change.
+func (w *Writer) appendWaiting(dst []byte, first, end int) []byte {
+	for part := first; w.stage != nil && part < end; part++ {
+		dst = append(dst, w.stage.slots[part][:w.stage.used[part]]...)
+	}
+	if w.few != nil {
+		for rest := *w.few; len(rest) > 0; {
+			size := entrySize(rest)
+			if part := int(rest[3]); first <= part && part < end {
+				dst = append(dst, rest[:size]...)
+			}
+			rest = rest[size:]
+		}
+	}
+	return dst
+}
+
+// ReadEntries adds what [Change.WriteEntries] wrote. It may be called from several goroutines.
+func (c *Change) ReadEntries(r io.Reader) error {
+	pooled := writeBuffers.Get().(*[writeSize]byte)
+	defer writeBuffers.Put(pooled)
+	for buffer := pooled[:0]; ; {
+		if len(buffer) == cap(buffer) { // one entry fills it
+			buffer = slices.Grow(buffer, len(buffer))
+		}
+		n, err := r.Read(buffer[len(buffer):cap(buffer)])
+		buffer = buffer[:copy(buffer[:cap(buffer)], c.appendWhole(buffer[:len(buffer)+n]))]
+		switch {
+		case errors.Is(err, io.EOF) && len(buffer) > 0:
+			return malformedTransfer()
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		}
+	}
+}
+
+// appendWhole adds the whole entries at the start of data, and returns the rest.
+func (c *Change) appendWhole(data []byte) []byte {
+	for {
+		run := 0 // bytes of entries of the same partition
+		for run+shortHead <= len(data) && data[run+3] == data[3] {
+			size := entrySize(data[run:])
+			if run+size > len(data) {
+				break
+			}
+			run += size
+		}
+		if run == 0 {
+			return data
+		}
+		c.append(binary.LittleEndian.Uint32(data)>>(32-maxShardBits), data[:run])
+		data = data[run:]
+	}
+}
+
+func malformedTransfer() error {
+	return fault.New(fault.IO, "a worker's result is malformed").WithHint("Check the storage of the exchange location.")
+}
