@@ -37,6 +37,9 @@ type Request struct {
 	// the others are committed. Such a view has no entry.
 	LeftOut  func(view string, why Omission)
 	Progress Progress
+
+	// resuming, if set, is the refresh that is being repeated, and names the views.
+	resuming *notedRefresh
 }
 
 // Omission says why a refresh left a view out.
@@ -69,26 +72,40 @@ func (m *Manager) Refresh(ctx context.Context, req Request) (entries []history.E
 	if err != nil {
 		return nil, err
 	}
+	h := &handover{}
+	defer m.finish(ctx, h)
 	stages := inStages(at, views)
 	if req.Auto || len(stages) < 2 {
-		return m.refreshTogether(ctx, req)
+		return m.refreshTogether(ctx, req, h)
 	}
+	return m.refreshInStages(ctx, req, h, at, stages)
+}
+
+func (m *Manager) refreshInStages(ctx context.Context, req Request, h *handover, at *store.Snapshot, stages [][]string) (entries []history.Entry, err error) {
 	req.All, req.Cascade = false, false
-	for _, req.Views = range stages {
-		more, failure := m.refreshTogether(ctx, req)
-		if entries, err = append(entries, more...), errors.Join(err, failure); failure != nil && ctx.Err() != nil {
+	for i, stage := range stages {
+		var later []*store.View
+		for _, name := range slices.Concat(stages[i+1:]...) {
+			later = append(later, at.View(name))
+		}
+		req.Views, h.later = stage, marksOf(later)
+		more, failure := m.refreshTogether(ctx, req, h)
+		if entries, err = append(entries, more...), errors.Join(err, failure); h.left || failure != nil && ctx.Err() != nil {
 			break
 		}
 	}
 	return entries, err
 }
 
-func (m *Manager) refreshTogether(ctx context.Context, req Request) ([]history.Entry, error) {
+func (m *Manager) refreshTogether(ctx context.Context, req Request, h *handover) ([]history.Entry, error) {
 	var tasks []*task
 	err := untilSettled(func() (err error) {
-		tasks, err = m.refreshOnce(ctx, req)
+		tasks, err = m.refreshOnce(ctx, req, h)
 		return err
 	})
+	if h.left {
+		return nil, err
+	}
 	var entries []history.Entry
 	var failures []error
 	for _, t := range tasks {
@@ -110,8 +127,8 @@ func (m *Manager) refreshTogether(ctx context.Context, req Request) ([]history.E
 }
 
 // refreshOnce is one attempt at a request. The error is not that of a single view.
-func (m *Manager) refreshOnce(ctx context.Context, req Request) ([]*task, error) {
-	ids, busy, unlock, err := m.lockRequested(ctx, req)
+func (m *Manager) refreshOnce(ctx context.Context, req Request, h *handover) ([]*task, error) {
+	ids, busy, unlock, err := m.lockRequested(ctx, req, h)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +137,7 @@ func (m *Manager) refreshOnce(ctx context.Context, req Request) ([]*task, error)
 	unlock = sync.OnceFunc(unlock)
 	defer unlock()
 	defer context.AfterFunc(ctx, unlock)()
-	r, err := m.begin(ctx, req.Progress)
+	r, err := m.begin(ctx, req.Progress, h)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +153,10 @@ func (m *Manager) refreshOnce(ctx context.Context, req Request) ([]*task, error)
 		return nil, store.ErrConflict // a view was made while the locks were taken
 	}
 	isBusy := func(v *store.View) bool { return slices.Contains(busy, v.ID) }
+	r.refreshing(req, views, isBusy)
+	if h.resumed != nil {
+		r.turnBack(ctx, tablesRead(views))
+	}
 	r.preload(ctx, slices.DeleteFunc(slices.Clone(views), isBusy))
 	var tasks []*task
 	for _, wave := range inWaves(r.at, views) {
@@ -161,7 +182,7 @@ func (m *Manager) refreshOnce(ctx context.Context, req Request) ([]*task, error)
 }
 
 // lockRequested returns the IDs of the requested views, and locks all but the busy ones.
-func (m *Manager) lockRequested(ctx context.Context, req Request) (ids, busy []int64, unlock func(), err error) {
+func (m *Manager) lockRequested(ctx context.Context, req Request, h *handover) (ids, busy []int64, unlock func(), err error) {
 	at, err := m.store.Snapshot(ctx)
 	if err != nil {
 		return nil, nil, nil, err
@@ -170,9 +191,12 @@ func (m *Manager) lockRequested(ctx context.Context, req Request) (ids, busy []i
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	if ids = idsOf(views); req.SkipBusy {
+	switch ids = idsOf(views); {
+	case h.unlock != nil:
+		unlock, h.unlock = h.unlock, nil
+	case req.SkipBusy:
 		busy, unlock, err = m.store.TryLockViews(ids)
-	} else {
+	default:
 		unlock, err = m.store.LockViews(ctx, ids)
 	}
 	return ids, busy, unlock, err
@@ -202,6 +226,9 @@ func (r *run) deferRebuilds(tasks []*task) {
 }
 
 func requestedViews(at *store.Snapshot, req Request) ([]*store.View, error) {
+	if req.resuming != nil {
+		return req.resuming.outstanding(at, req.resuming.Views), nil
+	}
 	if req.All {
 		return at.Views(), nil
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mvd/mvd/history"
+	"github.com/mvd/mvd/internal/spread"
 	"github.com/mvd/mvd/internal/store"
 )
 
@@ -21,15 +22,21 @@ type run struct {
 	deferring bool     // see [Request.Defer]
 	releases  []func() // of results, which must last until the commit
 	awaited   func() map[int64][]int64
+
+	handover *handover
+	// statement returns the part of the note that says what is being run.
+	statement func(context.Context) (note, error)
+	// outcomes is what workers have done. It too must last until the commit.
+	outcomes []*spread.Outcome
 }
 
-func (m *Manager) begin(ctx context.Context, progress Progress) (*run, error) {
+func (m *Manager) begin(ctx context.Context, progress Progress, h *handover) (*run, error) {
 	tx, err := m.store.Draft(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return &run{
-		world: m.worldAt(ctx, tx.Snapshot()), tx: tx, start: time.Now(), startedBy: history.Manual, progress: progress,
+		world: m.worldAt(ctx, tx.Snapshot()), tx: tx, start: time.Now(), startedBy: history.Manual, progress: progress, handover: h,
 		awaited: sync.OnceValue(func() map[int64][]int64 { return awaitedVersions(tx.Base()) }),
 	}, nil
 }
@@ -39,12 +46,20 @@ func (r *run) close() {
 	for _, release := range r.releases {
 		release()
 	}
+	if !r.handover.left {
+		for _, outcome := range r.outcomes {
+			outcome.Release()
+		}
+	}
 }
 
 // commit records the tasks. It goes ahead after a cancellation, so that what
 // was finished is kept and what was not is on record. After [store.ErrConflict]
-// nothing is.
+// nothing is, nor when the statement is left to the next server.
 func (r *run) commit(ctx context.Context, tasks []*task) error {
+	if err := r.leaving(ctx, tasks); err != nil {
+		return err
+	}
 	err := r.log(ctx, r.tx, tasks)
 	if err == nil {
 		err = r.tx.Commit(context.WithoutCancel(ctx))

@@ -3,6 +3,7 @@ package refresh
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -69,13 +70,16 @@ func (w *world) load(ctx context.Context, name ast.TableName) (*lake.Table, erro
 // preload loads the tables that views read, asking each catalog for its own together.
 // A failure is kept for the views of that table.
 func (w *world) preload(ctx context.Context, views []*store.View) {
-	var names []ast.TableName
+	w.loadTogether(ctx, tablesRead(views))
+}
+
+func tablesRead(views []*store.View) (names []ast.TableName) {
 	for _, v := range views {
 		for _, t := range v.Tables {
 			names = append(names, nameOf(t))
 		}
 	}
-	w.loadTogether(ctx, names)
+	return names
 }
 
 func (w *world) loadTogether(ctx context.Context, wanted []ast.TableName) {
@@ -194,4 +198,18 @@ func (m *memo[K, V]) get(key K, compute func() (V, error)) (V, error) {
 	}
 	m.mu.Unlock()
 	return value()
+}
+
+// known returns the values that have been asked for, other than those that failed.
+func (m *memo[K, V]) known() map[K]V {
+	m.mu.Lock()
+	values := maps.Clone(m.values)
+	m.mu.Unlock()
+	known := make(map[K]V, len(values))
+	for key, value := range values {
+		if v, err := value(); err == nil {
+			known[key] = v
+		}
+	}
+	return known
 }

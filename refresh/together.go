@@ -21,7 +21,13 @@ import (
 // It never says why: the caller gives what is left to [Manager.Create], so that a
 // script ends just as if its statements had run one by one.
 func (m *Manager) CreateTogether(ctx context.Context, statements []*ast.CreateView, progress Progress, made func(entry *history.Entry, notices []string)) (again bool, err error) {
-	r, err := m.begin(ctx, progress)
+	h := &handover{}
+	defer m.finish(ctx, h)
+	return m.createTogether(ctx, statements, progress, made, h)
+}
+
+func (m *Manager) createTogether(ctx context.Context, statements []*ast.CreateView, progress Progress, made func(*history.Entry, []string), h *handover) (again bool, err error) {
+	r, err := m.begin(ctx, progress, h)
 	if err != nil {
 		return true, err
 	}
@@ -40,6 +46,9 @@ func (m *Manager) CreateTogether(ctx context.Context, statements []*ast.CreateVi
 	if len(statements) < 2 {
 		return true, nil
 	}
+	if overtaken, err := r.overtaken(ctx, statements...); overtaken {
+		return true, err
+	}
 	tasks := make([]*task, len(statements))
 	err = lake.Parallel(ctx, len(tasks), func(i int) error {
 		if t, err := r.define(ctx, statements[i]); err == nil {
@@ -53,7 +62,11 @@ func (m *Manager) CreateTogether(ctx context.Context, statements []*ast.CreateVi
 	if err != nil || len(tasks) == 0 {
 		return true, err
 	}
+	r.creating(statements, tasks)
 	r.execute(ctx, tasks)
+	if err := r.leaving(ctx, tasks); err != nil {
+		return false, err
+	}
 	if slices.ContainsFunc(tasks, func(t *task) bool { return t.err != nil }) {
 		return false, ctx.Err()
 	}

@@ -19,6 +19,12 @@ import (
 // that was to be replaced is as it was, unless only the publication failed. The entry
 // is nil when IF NOT EXISTS found the view; notices are sentences for the user.
 func (m *Manager) Create(ctx context.Context, s *ast.CreateView, progress Progress) (entry *history.Entry, notices []string, err error) {
+	h := &handover{}
+	defer m.finish(ctx, h)
+	return m.create(ctx, s, progress, h)
+}
+
+func (m *Manager) create(ctx context.Context, s *ast.CreateView, progress Progress, h *handover) (entry *history.Entry, notices []string, err error) {
 	if s.Iceberg != nil {
 		// This comes first because other errors show the statement.
 		if err := refuseSecrets(s.Iceberg); err != nil {
@@ -31,7 +37,7 @@ func (m *Manager) Create(ctx context.Context, s *ast.CreateView, progress Progre
 	var t *task
 	var replaced *store.View
 	err = untilSettled(func() (err error) {
-		t, replaced, err = m.createOnce(ctx, s, progress)
+		t, replaced, err = m.createOnce(ctx, s, progress, h)
 		return err
 	})
 	if err != nil {
@@ -50,13 +56,16 @@ func (m *Manager) Create(ctx context.Context, s *ast.CreateView, progress Progre
 	return &t.entry, notices, nil
 }
 
-// createOnce returns no task if IF NOT EXISTS found the view.
-func (m *Manager) createOnce(ctx context.Context, s *ast.CreateView, progress Progress) (_ *task, replaced *store.View, _ error) {
-	r, err := m.begin(ctx, progress)
+// createOnce returns no task if IF NOT EXISTS found the view, or a resumed statement is not needed.
+func (m *Manager) createOnce(ctx context.Context, s *ast.CreateView, progress Progress, h *handover) (_ *task, replaced *store.View, _ error) {
+	r, err := m.begin(ctx, progress, h)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer r.close()
+	if overtaken, err := r.overtaken(ctx, s); overtaken {
+		return nil, nil, err
+	}
 	if replaced = r.at.View(s.Name.Name); replaced != nil && s.IfNotExists && !s.OrReplace {
 		if _, err := findView(r.at, s.Name, s.Source); err == nil {
 			return nil, nil, nil
@@ -66,6 +75,7 @@ func (m *Manager) createOnce(ctx context.Context, s *ast.CreateView, progress Pr
 	if err != nil {
 		return nil, nil, err
 	}
+	r.creating([]*ast.CreateView{s}, []*task{t})
 	r.execute(ctx, []*task{t})
 	if err := r.commit(ctx, []*task{t}); err != nil {
 		return nil, nil, err

@@ -91,6 +91,12 @@ func (s *Server) run(ctx context.Context) {
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 
+	// The statements that an earlier server left have their views before anything else asks for them.
+	resumed := s.engine.Views.Resume(ctx, settings.Log)
+	group.Go(func() error {
+		resumed()
+		return nil
+	})
 	group.Go(func() error { return unlessStopped(ctx, schedule.Run(ctx)) })
 	group.Go(func() error { return unlessStopped(ctx, sql.Serve(s.sql)) })
 	group.Go(func() error {
