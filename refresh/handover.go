@@ -9,7 +9,7 @@ import (
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/fault"
-	"github.com/mvd/mvd/internal/lake"
+	"github.com/mvd/mvd/internal/spread"
 	"github.com/mvd/mvd/internal/store"
 )
 
@@ -28,8 +28,8 @@ type note struct {
 
 	Start time.Time `json:"start"`
 	Clock time.Time `json:"clock"`
-	// Tables is keyed by [ast.TableName.TableKey].
-	Tables map[string]lake.Pin `json:"tables"`
+	// Tables is keyed by [ast.TableName.Key].
+	Tables map[string]pinnedSnapshot `json:"tables"`
 	// Seen holds the views that the statement writes, replaces or reads. Once one of
 	// them has been refreshed, Tables and Clock may be older than it is.
 	Seen []mark `json:"seen"`
@@ -129,28 +129,46 @@ func (r *run) writeNote(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.Format, n.Start, n.Clock, n.Tables = noteFormat, r.start.UTC(), r.now, map[string]lake.Pin{}
-	for key, table := range r.tables.known() {
-		n.Tables[key] = table.Pin()
-	}
+	n.Format, n.Start, n.Clock = noteFormat, r.start.UTC(), r.now
 	data, err := json.Marshal(n)
-	if err == nil && r.handover.file == nil {
-		r.handover.file, err = r.store.NewNote()
-	}
 	if err != nil {
 		return err
 	}
-	return r.handover.file.Write(data)
+	if r.handover.file != nil {
+		return r.handover.file.Write(data)
+	}
+	file, err := r.store.NewNote()
+	if err != nil {
+		return err
+	}
+	if err := file.Write(data); err != nil {
+		_ = file.Remove() // the first failure says more
+		return err
+	}
+	r.handover.file = file
+	return nil
+}
+
+// pinsOf returns the snapshots that views read, but for those of tables that cannot be loaded.
+func (w *world) pinsOf(ctx context.Context, views []*store.View) map[string]pinnedSnapshot {
+	pins := map[string]pinnedSnapshot{}
+	for _, name := range tablesRead(views) {
+		if t, err := w.table(ctx, name); err == nil {
+			pins[t.key] = pinOf(t.current)
+		}
+	}
+	return pins
 }
 
 // refreshing says that r refreshes views, other than the busy ones and their readers.
 func (r *run) refreshing(req Request, views []*store.View, isBusy func(*store.View) bool) {
-	r.statement = func(context.Context) (note, error) {
+	r.statement = func(ctx context.Context) (note, error) {
 		base := r.tx.Base()
 		out := withReaders(base, slices.DeleteFunc(slices.Clone(views), func(v *store.View) bool { return !isBusy(v) }))
 		views := slices.DeleteFunc(slices.Clone(views), func(v *store.View) bool { return slices.Contains(out, v) })
 		return note{
 			Refresh: &notedRefresh{Views: marksOf(views), Later: r.handover.later, Full: req.Full, Auto: req.Auto, Defer: req.Defer},
+			Tables:  r.pinsOf(ctx, views),
 			Seen:    marksOf(withInputs(base, views)),
 		}, nil
 	}
@@ -161,7 +179,7 @@ func (r *run) creating(statements []*ast.CreateView, tasks []*task) {
 	r.statement = func(ctx context.Context) (_ note, err error) {
 		base := r.tx.Base()
 		c := &notedCreate{LastView: base.LastViewID()}
-		var seen []*store.View
+		var made, seen []*store.View
 		for i, t := range tasks {
 			noted := notedView{SQL: statements[i].Text}
 			if replaced := base.View(t.def.Name); replaced != nil {
@@ -170,14 +188,14 @@ func (r *run) creating(statements []*ast.CreateView, tasks []*task) {
 			for name := range t.def.Views {
 				seen = append(seen, base.View(name))
 			}
-			c.Views = append(c.Views, noted)
+			c.Views, made = append(c.Views, noted), append(made, t.old)
 		}
 		if before := r.handover.resumed; before != nil {
 			c = before.Create // which may have more statements to come
 		} else {
 			c.LastEntry, err = r.lastEntry(ctx, "")
 		}
-		return note{Create: c, Seen: marksOf(withInputs(base, seen))}, err
+		return note{Create: c, Tables: r.pinsOf(ctx, made), Seen: marksOf(withInputs(base, seen))}, err
 	}
 }
 
@@ -194,8 +212,8 @@ func (m *Manager) lastEntry(ctx context.Context, view string) (last int64, err e
 // Nothing may then be committed: the views have not failed, and the next server
 // makes the same orders only from the same views.
 func (r *run) leaving(ctx context.Context, tasks []*task) error {
-	h := r.handover
-	stopping := h.resumed != nil && ctx.Err() != nil || h.file != nil && r.cluster != nil && r.cluster.Detached()
+	h, cluster := r.handover, spread.ClusterOf(ctx, r.cluster)
+	stopping := h.resumed != nil && ctx.Err() != nil || h.file != nil && cluster != nil && cluster.Detached()
 	if !stopping || !slices.ContainsFunc(tasks, func(t *task) bool { return t.err != nil }) {
 		return nil
 	}

@@ -26,13 +26,19 @@ type pinnedTable struct {
 	// Location has passed [lake.Location.RefuseSecrets], as all stored ones have.
 	Location lake.Location `json:"location"`
 	Name     string        `json:"name"`
-	Snapshot int64         `json:"snapshot"`
+	pinnedSnapshot
+}
+
+type pinnedSnapshot struct {
+	Snapshot int64 `json:"snapshot"`
 	// Rows is the snapshot's [lake.Snapshot.Key].
 	Rows string `json:"rows"`
 }
 
+func pinOf(s *lake.Snapshot) pinnedSnapshot { return pinnedSnapshot{Snapshot: s.ID, Rows: s.Key()} }
+
 // in returns the pinned snapshot, if a version of the table still gives the same rows for it.
-func (p pinnedTable) in(t *lake.Table) (*lake.Snapshot, bool) {
+func (p pinnedSnapshot) in(t *lake.Table) (*lake.Snapshot, bool) {
 	s, kept := t.Snapshot(p.Snapshot)
 	return s, kept && s.Key() == p.Rows
 }
@@ -74,7 +80,7 @@ func (w *world) orderFor(tasks []*task, jobs []*exec.Job) (*order, error) {
 				return nil, err
 			}
 			if _, pinned := o.Tables[table.key]; !pinned {
-				o.Tables[table.key] = pinnedTable{Location: w.lake.Portable(at), Name: name.Name, Snapshot: table.current.ID, Rows: table.current.Key()}
+				o.Tables[table.key] = pinnedTable{Location: w.lake.Portable(at), Name: name.Name, pinnedSnapshot: pinOf(table.current)}
 			}
 			if source := job.Sources[table.key]; !job.Full {
 				change := orderedChange{From: source.Old.ID, Options: source.Options}

@@ -13,6 +13,7 @@ import (
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/lake"
+	"github.com/mvd/mvd/internal/spread"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/sqlparse"
 )
@@ -210,41 +211,25 @@ func (r *run) overtaken(ctx context.Context, statements ...*ast.CreateView) (boo
 // take a view backwards, or one of the named tables no longer has the snapshot.
 func (r *run) turnBack(ctx context.Context, names []ast.TableName) {
 	n := r.handover.resumed
-	if n == nil || len(n.Tables) == 0 || r.cluster == nil || len(unmoved(r.at, n.Seen)) < len(n.Seen) {
+	if n == nil || len(n.Tables) == 0 || spread.ClusterOf(ctx, r.cluster) == nil || len(unmoved(r.at, n.Seen)) < len(n.Seen) {
 		return
 	}
-	then := &world{Manager: r.Manager, at: r.at, now: n.Clock}
 	r.loadTogether(ctx, names)
-	err := lake.Parallel(ctx, len(names), func(i int) error {
-		if pin, noted := n.Tables[names[i].TableKey()]; noted {
-			return r.loadAsNoted(ctx, then, names[i], pin)
+	earlier := map[string]*lake.Snapshot{}
+	for _, name := range names {
+		pin, noted := n.Tables[name.Key()]
+		if !noted {
+			continue
 		}
-		return nil
-	})
-	if err == nil {
-		r.world, r.start = then, n.Start
-	} else if ctx.Err() == nil {
-		r.notice(fmt.Sprintf("A resumed statement starts afresh, from the tables as they are now: %v", err))
+		loaded, err := r.load(ctx, name)
+		if err != nil {
+			return // its views fail with that error
+		}
+		var same bool
+		if earlier[name.Key()], same = pin.in(loaded); !same {
+			r.notice(fmt.Sprintf("A resumed statement starts afresh, because %s no longer has snapshot %d as it was.", name, pin.Snapshot))
+			return
+		}
 	}
-}
-
-// loadAsNoted puts a pinned table in then, and checks it against the table that w sees.
-func (w *world) loadAsNoted(ctx context.Context, then *world, name ast.TableName, pin lake.Pin) error {
-	present, err := w.load(ctx, name)
-	if err != nil {
-		return err
-	}
-	at, err := w.locate(name)
-	if err != nil {
-		return err
-	}
-	_, _ = then.tables.get(name.TableKey(), func() (*lake.Table, error) { return w.lake.LoadPinned(ctx, at, name.Name, pin) })
-	pinned, err := then.table(ctx, name) // with that error, if any
-	if err != nil {
-		return err
-	}
-	if _, kept := present.Snapshot(pinned.current.ID); !kept || present.UUID != pinned.UUID {
-		return fault.New(fault.MissingFile, "%s no longer has snapshot %d", name, pinned.current.ID)
-	}
-	return nil
+	r.earlier, r.now, r.start = earlier, n.Clock, n.Start
 }

@@ -161,16 +161,12 @@ func (r *run) handOver(ctx context.Context, cluster spread.Cluster, b batch, div
 	if err != nil {
 		return err
 	}
+	r.handingOver(ctx)
 	outcome, err := cluster.Run(ctx, spread.Work{Order: encoded, Rounds: division.Rounds, Rows: division.Rows}, r.progress)
 	if err != nil {
 		return err
 	}
-	r.releases = append(r.releases, func() {
-		cutShort := ctx.Err() != nil && slices.ContainsFunc(b.tasks, func(t *task) bool { return t.err != nil })
-		if !cutShort || !cluster.Detached() { // or the next process takes the results
-			outcome.Release()
-		}
-	})
+	r.outcomes = append(r.outcomes, outcome)
 	done, release, err := r.engine.Finish(ctx, b.jobs, outcome.Spread, r.progress)
 	if err != nil {
 		return err

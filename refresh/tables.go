@@ -3,7 +3,6 @@ package refresh
 import (
 	"context"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -23,6 +22,8 @@ type world struct {
 	at *store.Snapshot
 	// now is the one time that all its views see.
 	now time.Time
+	// earlier holds the snapshots that a resumed statement goes back to, by [table.key].
+	earlier map[string]*lake.Snapshot
 
 	tables  memo[string, *lake.Table]
 	sizes   memo[string, lake.Size]
@@ -120,6 +121,9 @@ func (w *world) table(ctx context.Context, name ast.TableName) (*table, error) {
 		return nil, err
 	}
 	t := &table{Table: loaded, key: name.Key()}
+	if t.current = w.earlier[t.key]; t.current != nil {
+		return t, nil
+	}
 	switch ref := name.Ref; ref.Kind {
 	case ast.SnapshotRef:
 		t.current, err = loaded.Version(ref.Snapshot)
@@ -198,18 +202,4 @@ func (m *memo[K, V]) get(key K, compute func() (V, error)) (V, error) {
 	}
 	m.mu.Unlock()
 	return value()
-}
-
-// known returns the values that have been asked for, other than those that failed.
-func (m *memo[K, V]) known() map[K]V {
-	m.mu.Lock()
-	values := maps.Clone(m.values)
-	m.mu.Unlock()
-	known := make(map[K]V, len(values))
-	for key, value := range values {
-		if v, err := value(); err == nil {
-			known[key] = v
-		}
-	}
-	return known
 }
