@@ -77,6 +77,9 @@ func (b bucket) written(ctx context.Context) (map[string]time.Time, error) {
 }
 
 func (b bucket) clear(ctx context.Context, folder string) error {
+	if err := b.client.Remove(ctx, b.path(folder, orderFile)); err != nil {
+		return err
+	}
 	files, err := b.files(ctx, folder+"/")
 	if err != nil {
 		return err

@@ -59,7 +59,7 @@ func (d disk) create(ctx context.Context, folder, name string) (sink, error) {
 			return &diskSink{file: file}, nil
 		}
 		// Another process may have removed the folder just then, finding it empty.
-		if raced := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist); !raced || tries == 10 {
+		if raced := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist); !raced || tries == 100 {
 			return nil, err
 		}
 	}
@@ -198,6 +198,11 @@ func note(written map[string]time.Time, folder string, at time.Time) {
 
 func (d disk) clear(ctx context.Context, folder string) error {
 	files, _, err := d.files(folder)
+	if slices.ContainsFunc(files, func(e fs.DirEntry) bool { return e.Name() == orderFile }) {
+		if err := unlessAbsent(os.Remove(filepath.Join(d.root, folder, orderFile))); err != nil {
+			return err
+		}
+	}
 	for _, file := range files {
 		if ctx.Err() != nil {
 			return ctx.Err()

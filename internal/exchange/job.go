@@ -66,6 +66,7 @@ func (j *Job) Order(ctx context.Context) ([]byte, error) {
 }
 
 // Remove deletes the job's files, if it has any, and also those that killed workers left unfinished.
+// The order goes first, so a job that has its order has lost no parcel.
 func (j *Job) Remove(ctx context.Context) error {
 	if j.err != nil {
 		return j.err

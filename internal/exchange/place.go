@@ -7,11 +7,12 @@
 // A parcel's token is random, so attempts never touch each other's files, and nobody
 // reads one without its [Ref]. Files with other names are never listed or removed.
 //
-// What is absent gives [fault.MissingFile], and what fails a check [fault.DamagedFile].
-// Reading again cures neither.
+// What is absent gives [fault.MissingFile] and matches [fs.ErrNotExist], and what fails a
+// check gives [fault.DamagedFile]. Reading again cures neither.
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -34,7 +35,7 @@ type medium interface {
 	open(folder, name string) (source, error)
 	// written returns, for each job's folder, when mvd last wrote in it.
 	written(ctx context.Context) (map[string]time.Time, error)
-	// clear removes mvd's files from a folder, finished or not.
+	// clear removes mvd's files from a folder, finished or not, and the order first.
 	clear(ctx context.Context, folder string) error
 	reads() readSizes
 }
@@ -77,11 +78,9 @@ func Open(ctx context.Context, location string) (*Place, error) {
 	if err := probe.PutOrder(ctx, nil); err != nil {
 		return nil, err
 	}
-	_, readErr := probe.Order(ctx)
-	if err := probe.Remove(context.WithoutCancel(ctx)); readErr == nil && err != nil {
+	_, err = probe.Order(ctx)
+	if err = cmp.Or(err, probe.Remove(ctx)); err != nil {
 		return nil, err
-	} else if readErr != nil {
-		return nil, readErr
 	}
 	return p, nil
 }
@@ -137,7 +136,7 @@ func unreadable(location string, err error) error {
 	switch {
 	case fault.CodeOf(err) != "":
 	case errors.Is(err, fs.ErrNotExist):
-		return fault.New(fault.MissingFile, "exchange file %s is missing", location).
+		return fault.New(fault.MissingFile, "cannot read exchange file %s: %w", location, fs.ErrNotExist).
 			WithHint("Give the server and every worker the same --exchange, and let nothing else remove files from it.")
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return damaged(location, "it is cut short")
