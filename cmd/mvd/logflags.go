@@ -2,8 +2,11 @@ package main
 
 import (
 	"errors"
+	"io"
 	"log/slog"
 	"strings"
+
+	"github.com/spf13/pflag"
 )
 
 // logFormat is true for JSON.
@@ -37,3 +40,22 @@ func (l *logLevel) Set(text string) error {
 
 func (l *logLevel) String() string { return strings.ToLower(slog.Level(*l).String()) }
 func (*logLevel) Type() string     { return "level" }
+
+// logFlags are those of a command that runs until it is stopped.
+type logFlags struct {
+	json  logFormat
+	level logLevel
+}
+
+func (f *logFlags) add(flags *pflag.FlagSet) {
+	flags.Var(&f.json, "log-format", "log as text or json")
+	flags.Var(&f.level, "log-level", "log from this level up: debug, info, warn or error")
+}
+
+func (f *logFlags) logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: slog.Level(f.level)}
+	if f.json {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -47,15 +46,13 @@ type serveFlags struct {
 	app      *app
 	settings server.Settings
 	file     *settingsFile
-	json     logFormat
-	level    logLevel
+	logging  logFlags
 }
 
 func (a *app) addServeFlags(flags *pflag.FlagSet) *serveFlags {
 	f := &serveFlags{app: a, settings: server.DefaultSettings(""), file: a.addConfigFlag(flags)}
 	f.settings.AddFlags(flags)
-	flags.Var(&f.json, "log-format", "log as text or json")
-	flags.Var(&f.level, "log-level", "log from this level up: debug, info, warn or error")
+	f.logging.add(flags)
 	return f
 }
 
@@ -83,7 +80,7 @@ func (f *serveFlags) serve(parent context.Context, meanwhile func(context.Contex
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)
 
-	settings, log := f.settings, f.logger()
+	settings, log := f.settings, f.logging.logger(f.app.stderr)
 	settings.Dir, settings.Memory, settings.Version, settings.Log = f.app.dir, f.app.memory, version(), log
 	s, err := server.Start(ctx, settings)
 	if err != nil {
@@ -124,12 +121,4 @@ func (f *serveFlags) reload(s *server.Server) error {
 		return err
 	}
 	return s.Reload(accounts)
-}
-
-func (f *serveFlags) logger() *slog.Logger {
-	options := &slog.HandlerOptions{Level: slog.Level(f.level)}
-	if f.json {
-		return slog.New(slog.NewJSONHandler(f.app.stderr, options))
-	}
-	return slog.New(slog.NewTextHandler(f.app.stderr, options))
 }

@@ -26,12 +26,17 @@ import (
 const DefaultName = "mvd.yaml"
 
 // paths are the settings that, in the file, are relative to its folder.
-var paths = []string{"dir", "tls-cert", "tls-key"}
+var paths = []string{"dir", "tls-cert", "tls-key", "exchange", "temporal-ca", "temporal-cert", "temporal-key", "temporal-api-key-file"}
 
 // File is a settings file.
 type File struct {
 	path     string
 	document *yaml.Node
+}
+
+// Empty returns a file without settings, for a command that takes only flags and variables.
+func Empty() *File {
+	return &File{document: &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}}
 }
 
 // Read parses a file. Unless it is required, one that does not exist is empty.
@@ -139,7 +144,7 @@ func (f *File) set(flag *pflag.Flag, value *yaml.Node) error {
 		switch {
 		case resolved(v).Kind != yaml.ScalarNode || isNull(v):
 			return f.at(v, "%s takes one value", keyOf(flag.Name)).WithHint("Give it one, in quotes if it has brackets, or remove the line.")
-		case slices.Contains(paths, flag.Name) && text != "" && !filepath.IsAbs(text):
+		case slices.Contains(paths, flag.Name) && text != "" && !filepath.IsAbs(text) && !strings.Contains(text, "://"):
 			text = filepath.Join(filepath.Dir(f.path), text)
 		case flag.Value.Type() == "bool" && v.Decode(&truth) == nil: // yes, no, on and off too
 			text = strconv.FormatBool(truth)

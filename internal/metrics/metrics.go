@@ -17,6 +17,7 @@ import (
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/health"
 	"github.com/mvd/mvd/internal/scheduler"
+	"github.com/mvd/mvd/internal/spread"
 )
 
 // Scheduler is the part of [scheduler.Scheduler] that reports on views.
@@ -38,6 +39,7 @@ type Config struct {
 type Metrics struct {
 	http.Handler
 
+	registry  *prometheus.Registry
 	queries   *prometheus.CounterVec
 	durations *prometheus.HistogramVec
 }
@@ -69,8 +71,19 @@ func New(c Config) *Metrics {
 		registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "mvd_sql_connections", Help: "Open connections of SQL clients."},
 			func() float64 { return float64(c.Connections()) }))
 	}
-	m.Handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	m.registry, m.Handler = registry, promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return m
+}
+
+// WatchWorkflows adds the metrics of a server that has a cluster.
+func (m *Metrics) WatchWorkflows(counts *spread.Counts) {
+	m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "mvd_workflows_running", Help: "Workflows that the server is waiting for."},
+		func() float64 { return float64(counts.Running.Load()) }))
+	for outcome, count := range map[string]*atomic.Int64{"success": &counts.Done, "failed": &counts.Failed, "canceled": &counts.Canceled} {
+		m.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "mvd_workflows_total", Help: "Work offered to workers, by how it ended.", ConstLabels: prometheus.Labels{"outcome": outcome},
+		}, func() float64 { return float64(count.Load()) }))
+	}
 }
 
 // Observe returns a function that counts the statements of one protocol.

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mvd/mvd/internal/access"
+	"github.com/mvd/mvd/internal/cluster"
 	"github.com/mvd/mvd/internal/engine"
 	"github.com/mvd/mvd/internal/health"
 	"github.com/mvd/mvd/internal/metrics"
@@ -30,6 +31,7 @@ type Server struct {
 	users       *access.Users
 	certificate atomic.Pointer[tls.Certificate]
 	engine      *engine.Engine
+	cluster     *cluster.Client // nil without --temporal
 	sql, http   net.Listener
 	wait        func() error
 }
@@ -52,20 +54,43 @@ func Start(ctx context.Context, settings Settings) (_ *Server, err error) {
 	if s.http, err = s.listen(ctx, "--http-addr", settings.HTTPAddr); err != nil {
 		return nil, errors.Join(err, s.sql.Close())
 	}
-	s.engine, err = engine.Open(engine.Config{
-		Dir: settings.Dir, Workers: settings.Workers, Memory: settings.Memory, NoQueryLog: !settings.QueryLog,
-		Notice: func(text string) { settings.Log.Warn(text) },
-	})
-	if err != nil {
-		return nil, errors.Join(err, s.sql.Close(), s.http.Close())
+	// The cluster shares the parts' context, so it is detached before any of their work is cut off.
+	group, ctx := errgroup.WithContext(ctx)
+	if err := s.open(ctx); err != nil {
+		return nil, errors.Join(err, s.sql.Close(), s.http.Close(), group.Wait())
 	}
-	s.run(ctx)
+	s.run(ctx, group)
 	return s, nil
 }
 
+// open opens the engine, and its cluster if there is one.
+func (s *Server) open(ctx context.Context) (err error) {
+	settings := s.settings
+	config := engine.Config{
+		Dir: settings.Dir, Workers: settings.Workers, Memory: settings.Memory, NoQueryLog: !settings.QueryLog,
+		Notice: func(text string) { settings.Log.Warn(text) },
+	}
+	if settings.Cluster.Wanted() {
+		settings.Cluster.Log = settings.Log
+		if s.cluster, err = cluster.Open(ctx, settings.Cluster, settings.Dir); err != nil {
+			return err
+		}
+		config.Cluster = s.cluster
+	}
+	if s.engine, err = engine.Open(config); err != nil {
+		s.closeCluster()
+	}
+	return err
+}
+
+func (s *Server) closeCluster() {
+	if s.cluster != nil {
+		s.cluster.Close()
+	}
+}
+
 // run starts the parts. If one fails, all stop.
-func (s *Server) run(ctx context.Context) {
-	group, ctx := errgroup.WithContext(ctx)
+func (s *Server) run(ctx context.Context, group *errgroup.Group) {
 	settings := s.settings
 	schedule := scheduler.New(scheduler.Config{
 		Store: s.engine.Store, Views: s.engine.Views, Log: settings.Log,
@@ -77,6 +102,9 @@ func (s *Server) run(ctx context.Context) {
 	meters := metrics.New(metrics.Config{
 		Engine: s.engine, Scheduler: schedule, Health: monitor, Version: settings.Version, Connections: func() int { return sql.Connections() },
 	})
+	if s.cluster != nil {
+		meters.WatchWorkflows(&s.cluster.Counts)
+	}
 	sql = pgserver.New(pgserver.Config{
 		Engine: s.engine, Users: s.users, TLS: s.tlsConfig(), Limits: settings.Limits, MaxConnections: settings.MaxConnections,
 		Observe: meters.Observe("sql"), Log: settings.Log,
@@ -118,7 +146,10 @@ func (s *Server) run(ctx context.Context) {
 		monitor.Close()
 		return nil
 	})
-	s.wait = sync.OnceValue(func() error { return errors.Join(group.Wait(), s.engine.Close()) })
+	s.wait = sync.OnceValue(func() error {
+		defer s.closeCluster()
+		return errors.Join(group.Wait(), s.engine.Close())
+	})
 }
 
 // warm readies the views that are being queried for their next query.

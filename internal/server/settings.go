@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mvd/mvd/internal/access"
+	"github.com/mvd/mvd/internal/cluster"
 	"github.com/mvd/mvd/internal/engine"
 	"github.com/mvd/mvd/internal/memory"
 	"github.com/mvd/mvd/internal/scheduler"
@@ -39,6 +40,8 @@ type Settings struct {
 	ShutdownTimeout       time.Duration
 	// QueryLog keeps the aggregate queries that no view answers, for `mvd advise`.
 	QueryLog bool
+	// Cluster takes its Log from here.
+	Cluster cluster.Settings
 
 	// Version is what the API and the metrics call this program.
 	Version string
@@ -56,6 +59,7 @@ func DefaultSettings(dir string) Settings {
 		Limits:         engine.Limits{StatementBytes: 16 << 20, StatementTime: 5 * time.Minute, ResultBytes: 1 << 30},
 		LocalPoll:      scheduler.DefaultLocalPoll, RemotePoll: scheduler.DefaultRemotePoll,
 		HistoryRetention: 30 * day, ShutdownTimeout: 10 * time.Second, QueryLog: true,
+		Cluster: cluster.DefaultSettings(),
 	}
 }
 
@@ -77,6 +81,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.QueryLog, "query-log", s.QueryLog, "log the aggregate queries that no view answers, for mvd advise; --query-log=false does not")
 	flags.Var(duration{&s.ShutdownTimeout, 0}, "shutdown-timeout", "on SIGTERM, give running statements `DURATION` to finish")
 	flags.Var(count{&s.Workers, 0}, "workers", "use this `NUMBER` of threads for a refresh or a query; 0 for one per core")
+	s.Cluster.AddServerFlags(flags)
 }
 
 type count struct {
