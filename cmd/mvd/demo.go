@@ -85,8 +85,8 @@ holds anything is never touched.`,
 	serve := cmd.Flags().Bool("serve", false, "keep changing the lake, and serve it")
 	serving := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	flags := a.addServeFlags(serving)
-	flags.level = logLevel(slog.LevelWarn) // a line for each refresh would scroll the addresses away
-	serving.Lookup("log-level").DefValue = flags.level.String()
+	flags.logging.level = logLevel(slog.LevelWarn) // a line for each refresh would scroll the addresses away
+	serving.Lookup("log-level").DefValue = flags.logging.level.String()
 	cmd.Flags().AddFlagSet(serving)
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		serving.VisitAll(func(flag *pflag.Flag) {

@@ -27,9 +27,9 @@ type Client struct {
 	// prefix starts the names of this server's workflows.
 	prefix string
 	opened time.Time
-	// life ends when the client is detached.
-	life   context.Context
-	detach context.CancelFunc
+	// life ends when the client is detached: with server, but a moment later, or on Close.
+	server, life context.Context
+	detach       context.CancelFunc
 	// chores are the goroutines that Close waits for.
 	chores sync.WaitGroup
 	// untidy asks for an early sweep.
@@ -58,7 +58,7 @@ func Open(ctx context.Context, s Settings, dir string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{link: l, opened: time.Now(), busy: map[string]*flight{}, untidy: make(chan struct{}, 1)}
+	c := &Client{link: l, server: ctx, opened: time.Now(), busy: map[string]*flight{}, untidy: make(chan struct{}, 1)}
 	if c.prefix, err = serverPrefix(dir); err != nil {
 		l.temporal.Close()
 		return nil, fault.New(fault.IO, "cannot keep the server's name in %s: %w", dir, err)
@@ -105,7 +105,7 @@ func (c *Client) Close() {
 func (c *Client) Takes(rows int64) bool { return rows > c.SpreadAbove || c.SpreadAbove == 0 }
 
 // Detached implements [spread.Cluster].
-func (c *Client) Detached() bool { return c.life.Err() != nil }
+func (c *Client) Detached() bool { return c.server.Err() != nil || c.life.Err() != nil }
 
 // Run implements [spread.Cluster].
 func (c *Client) Run(ctx context.Context, w spread.Work, progress func(done, total int64)) (*spread.Outcome, error) {

@@ -57,7 +57,7 @@ func Start(ctx context.Context, settings Settings) (_ *Server, err error) {
 	// The cluster shares the parts' context, so it is detached before any of their work is cut off.
 	group, ctx := errgroup.WithContext(ctx)
 	if err := s.open(ctx); err != nil {
-		return nil, errors.Join(err, s.sql.Close(), s.http.Close(), group.Wait())
+		return nil, errors.Join(err, s.sql.Close(), s.http.Close())
 	}
 	s.run(ctx, group)
 	return s, nil
