@@ -19,6 +19,8 @@ import (
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/result"
 	"github.com/mvd/mvd/internal/sandbox"
+	"github.com/mvd/mvd/internal/spread"
+	"github.com/mvd/mvd/internal/spread/spreadtest"
 	"github.com/mvd/mvd/internal/testhook"
 )
 
@@ -29,6 +31,7 @@ type world struct {
 	properties string
 	db         *mvd.DB
 	lake       *sandbox.Lake
+	cluster    *spreadtest.Cluster // nil unless refreshes are spread
 
 	clock     time.Time // which stands still until a script sets it
 	notices   []string
@@ -44,6 +47,9 @@ func newWorld(t *testing.T, properties string, options ...mvd.Option) *world {
 	require.NoError(t, err)
 	w.open(options...)
 	t.Cleanup(func() { require.NoError(t, errors.Join(w.db.Close(), w.lake.Close())) })
+	if *onWorkers {
+		w.hireWorkers()
+	}
 	w.write("CREATE DATABASE db")
 	w.exec("CREATE EXTERNAL SCHEMA s FROM ICEBERG CATALOG 'sandbox' DATABASE 'db'")
 	return w
@@ -51,11 +57,17 @@ func newWorld(t *testing.T, properties string, options ...mvd.Option) *world {
 
 func (w *world) open(options ...mvd.Option) {
 	var err error
-	w.db, err = mvd.Open(w.dir, append(options, mvd.WithNotices(func(n string) { w.notices = append(w.notices, n) }))...)
+	w.db, err = mvd.Open(w.dir, append(options, mvd.WithNotices(w.notice))...)
 	require.NoError(w.t, err)
 }
 
-func (w *world) ctx() context.Context { return testhook.WithClock(w.t.Context(), w.clock) }
+func (w *world) ctx() context.Context {
+	ctx := testhook.WithClock(w.t.Context(), w.clock)
+	if w.cluster != nil {
+		ctx = spread.WithCluster(ctx, w.cluster)
+	}
+	return ctx
+}
 
 func (w *world) run(path string, commands []command) {
 	var at command

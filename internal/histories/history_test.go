@@ -48,6 +48,7 @@ func runHistory(t *rapid.T, seen *tally) {
 	g := fromRapid(t)
 	seen.histories++
 	h := &history{joinsStored: setHooks(t, g, false), world: newWorld(t), tally: seen}
+	h.hireWorkers(uint64(seen.histories), seen)
 	for _, name := range tableNames {
 		table := &table{name: name}
 		h.tables = append(h.tables, table)

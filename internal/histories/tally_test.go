@@ -17,6 +17,8 @@ type tally struct {
 	optimizerFaults   int
 	// exercised counts the latter by construct.
 	exercised map[string]int
+	// onWorkers counts spread refreshes by type.
+	onWorkers map[string]int
 	// recomputed holds the views that were not maintained, and refused the
 	// SELECTs that DuckDB could not answer, by reason.
 	recomputed, refused examples
@@ -30,7 +32,7 @@ type example struct {
 }
 
 func newTally() *tally {
-	return &tally{exercised: map[string]int{}, recomputed: examples{}, refused: examples{}}
+	return &tally{exercised: map[string]int{}, onWorkers: map[string]int{}, recomputed: examples{}, refused: examples{}}
 }
 
 func (e examples) add(reason string, v *view) {
@@ -94,7 +96,7 @@ func (t *tally) String() string {
 	return fmt.Sprintf("%d histories, %d views, %d of them maintained\n"+
 		"%d incremental refreshes; without the untouched files %d of one table, %d with joins, and %d after compactions\n"+
 		"%d comparisons, %d with a changed answer, %d more in which DuckDB's optimizer was wrong\n"+
-		"changed answers by construct: %v\nnot maintained: %d%s\nrefused by DuckDB: %d%s",
+		"on workers: %v\nchanged answers by construct: %v\nnot maintained: %d%s\nrefused by DuckDB: %d%s",
 		t.histories, t.views, t.maintained, t.incremental, t.provedPlain, t.provedJoins, t.provedCompactions,
-		t.compared, t.changed, t.optimizerFaults, t.exercised, t.recomputed.total(), t.recomputed, t.refused.total(), t.refused)
+		t.compared, t.changed, t.optimizerFaults, t.onWorkers, t.exercised, t.recomputed.total(), t.recomputed, t.refused.total(), t.refused)
 }

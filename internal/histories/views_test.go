@@ -23,17 +23,7 @@ const (
 func TestRandomViews(t *testing.T) {
 	seen, failures := newTally(), 0
 	forSeeds(t, 2, func(seed uint64) bool {
-		var tapes []*tape
-		var definitions []*definition
-		for i := range uint64(viewsPerTrial) {
-			g, tape := seeded(seed, i+1)
-			tapes, definitions = append(tapes, tape), append(definitions, drawDefinition(g))
-		}
-		for _, f := range runTrial(t, seed, definitions, stepsPerTrial, seen) {
-			f = shrink(t, seed, tapes[f.index], f)
-			t.Errorf("seed %d, after %d steps: %s\n%s;\nThe history:\n%s", seed, f.step, f.fault, f.view, strings.Join(f.script, "\n"))
-			failures++
-		}
+		failures += tryViews(t, seed, viewsPerTrial, stepsPerTrial, seen)
 		return failures < 10
 	})
 	t.Log(seen)
@@ -46,6 +36,22 @@ func TestRandomViews(t *testing.T) {
 			require.NotZero(t, seen.exercised[construct], "no maintained view with %s changed", construct)
 		}
 	}
+}
+
+// tryViews runs one trial, and reports its failures.
+func tryViews(t *testing.T, seed uint64, views, steps int, seen *tally) (failures int) {
+	var tapes []*tape
+	var definitions []*definition
+	for i := range uint64(views) {
+		g, tape := seeded(seed, i+1)
+		tapes, definitions = append(tapes, tape), append(definitions, drawDefinition(g))
+	}
+	for _, f := range runTrial(t, seed, definitions, steps, seen) {
+		f = shrink(t, seed, tapes[f.index], f)
+		t.Errorf("seed %d, after %d steps: %s\n%s;\nThe history:\n%s", seed, f.step, f.fault, f.view, strings.Join(f.script, "\n"))
+		failures++
+	}
+	return failures
 }
 
 // constructs must each be in a maintained view whose rows change.
@@ -112,6 +118,7 @@ func runTrial(t *testing.T, seed uint64, definitions []*definition, steps int, s
 	defer log.close()
 	seen.histories++
 	tr := &trial{joinsStored: setHooks(log, g, seed%4 == 1), world: newWorld(log), log: log, seen: seen}
+	tr.hireWorkers(seed, seen)
 	var tables []*table
 	for _, name := range tableNames {
 		table := &table{name: name}

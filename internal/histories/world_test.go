@@ -15,6 +15,8 @@ import (
 	"github.com/mvd/mvd/internal/duck"
 	"github.com/mvd/mvd/internal/lake/write"
 	"github.com/mvd/mvd/internal/sandbox"
+	"github.com/mvd/mvd/internal/spread"
+	"github.com/mvd/mvd/internal/spread/spreadtest"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/testhook"
 	"github.com/mvd/mvd/internal/vector"
@@ -43,6 +45,8 @@ type world struct {
 	// listed holds the files of tables, until the lake changes.
 	listed map[string][]fileState
 	now    time.Time
+	// cluster is nil unless refreshes are spread.
+	cluster *spreadtest.Cluster
 }
 
 func newWorld(t testingT) *world {
@@ -74,14 +78,20 @@ func newWorld(t testingT) *world {
 }
 
 // ctx is a context in which views see the world's time.
-func (w *world) ctx() context.Context { return testhook.WithClock(w.t.Context(), w.now) }
+func (w *world) ctx() context.Context {
+	ctx := testhook.WithClock(w.t.Context(), w.now)
+	if w.cluster != nil {
+		ctx = spread.WithCluster(ctx, w.cluster)
+	}
+	return ctx
+}
 
 func (w *world) restart(workers int) {
 	w.t.Logf("SQL -- restart with %d workers", workers)
 	if w.db != nil {
 		require.NoError(w.t, w.db.Close())
 	}
-	db, err := mvd.Open(w.dir, mvd.WithWorkers(workers))
+	db, err := mvd.Open(w.dir, mvd.WithWorkers(workers), mvd.WithNotices(w.notice))
 	require.NoError(w.t, err)
 	w.db = db
 }
