@@ -1,9 +1,7 @@
 package refresh
 
 import (
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/mvd/mvd/delta"
@@ -85,7 +83,7 @@ func (w *world) orderFor(tasks []*task, jobs []*exec.Job) (*order, error) {
 			if source := job.Sources[table.key]; !job.Full {
 				change := orderedChange{From: source.Old.ID, Options: source.Options}
 				if source.Change != nil {
-					change.Digest = digestOf(source.Change)
+					change.Digest = source.Change.Digest()
 				}
 				ordered.Changes[table.key] = change
 			}
@@ -96,7 +94,3 @@ func (w *world) orderFor(tasks []*task, jobs []*exec.Job) (*order, error) {
 }
 
 func (o *order) encode() ([]byte, error) { return json.Marshal(o) }
-
-func digestOf(c *delta.Change) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, c.Files())))
-}

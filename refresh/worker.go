@@ -132,7 +132,7 @@ func (w *world) makeSource(ctx context.Context, t *table, o orderedChange) (_ ex
 	if source.Old, kept = t.Snapshot(o.From); !kept {
 		return source, disagrees("does not find snapshot %d of %s", o.From, t.key)
 	}
-	if source.Change, err = w.change(ctx, t, source.Old, o.Options); err == nil && digestOf(source.Change) != o.Digest {
+	if source.Change, err = w.change(ctx, t, source.Old, o.Options); err == nil && source.Change.Digest() != o.Digest {
 		err = disagrees("finds another change to %s than the server", t.key)
 	}
 	return source, err
