@@ -242,31 +242,3 @@ func TestReadGoesOnAfterACut(t *testing.T) {
 type halving struct{ http.ResponseWriter }
 
 func (h halving) Write(p []byte) (int, error) { return h.ResponseWriter.Write(p[:len(p)/2]) }
-
-func BenchmarkFolder(b *testing.B) {
-	const shares, pieces = 8, 128
-	place, err := Open(b.Context(), b.TempDir())
-	require.NoError(b, err)
-	piece, j := []byte(noise(100<<10)), place.Job("j")
-	b.SetBytes(int64(shares * pieces * len(piece)))
-	for b.Loop() {
-		p, err := j.Create(b.Context(), first, shares)
-		require.NoError(b, err)
-		for i := range shares * pieces {
-			require.NoError(b, p.Send(b.Context(), i/pieces, "a", func(w io.Writer) error {
-				_, err := w.Write(piece)
-				return err
-			}))
-		}
-		ref, err := p.Close()
-		require.NoError(b, err)
-		in := j.Inbox(shares, [][]Ref{{ref}})
-		for share := range shares {
-			require.NoError(b, in.Receive(b.Context(), first, share, all, func(_ string, r io.Reader) error {
-				_, err := io.ReadFull(r, piece)
-				return err
-			}))
-		}
-		require.NoError(b, j.Remove(b.Context()))
-	}
-}

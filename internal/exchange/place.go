@@ -91,7 +91,8 @@ func (p *Place) String() string { return p.location }
 // Entry is a job that has files.
 type Entry struct {
 	Name string
-	// LastWritten is by the clock of the storage.
+	// LastWritten is by the clock of the storage. It is zero if the job has
+	// only unfinished uploads, and the store does not date those.
 	LastWritten time.Time
 }
 

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -245,5 +244,5 @@ func TestRemoveInLesserStores(t *testing.T) {
 	s.refuse("list-type", http.StatusForbidden, "AccessDenied")
 	require.Error(t, j.Remove(t.Context()))
 	require.Len(t, s.files(), 1)
-	require.False(t, slices.Contains(s.files(), "mvd-job-j/order"), "the order goes first")
+	require.NotContains(t, s.files(), "mvd-job-j/order", "the order goes first")
 }
