@@ -10,6 +10,7 @@
 //
 // With a cluster, large jobs are written out as an order (order.go) and handed to
 // workers (spread.go), each of which makes the same jobs from it (worker.go).
+// A note (handover.go) lets the next server finish such a statement (pickup.go).
 //
 // # Statements side by side
 //

@@ -231,5 +231,7 @@ func (r *run) turnBack(ctx context.Context, names []ast.TableName) {
 			return
 		}
 	}
-	r.earlier, r.now, r.start = earlier, n.Clock, n.Start
+	if r.earlier, r.now = earlier, n.Clock; n.Start.Before(r.start) {
+		r.start = n.Start // the rows will be that old
+	}
 }
