@@ -87,6 +87,8 @@ linters:
             - {pkg: github.com/mvd/mvd/planner, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/exec, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/publish, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/spread, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/exchange, desc: it is in a later layer}
         engine:
           list-mode: lax
           files:
@@ -113,6 +115,8 @@ linters:
             - "${base-path}/planner/**"
             - "${base-path}/internal/exec/**"
             - "${base-path}/internal/publish/**"
+            - "${base-path}/internal/spread/**"
+            - "${base-path}/internal/exchange/**"
           deny:
             - {pkg: github.com/mvd/mvd/refresh, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/query, desc: it is in a later layer}
@@ -143,6 +147,8 @@ linters:
             - "${base-path}/planner/**"
             - "${base-path}/internal/exec/**"
             - "${base-path}/internal/publish/**"
+            - "${base-path}/internal/spread/**"
+            - "${base-path}/internal/exchange/**"
             - "${base-path}/refresh/**"
             - "${base-path}/internal/query/**"
             - "${base-path}/internal/sandbox/**"
@@ -156,6 +162,7 @@ linters:
             - {pkg: github.com/mvd/mvd/internal/metrics, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/pgserver, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/web, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/cluster, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/server, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd$, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/cmd, desc: it is in a later layer}
@@ -174,6 +181,7 @@ linters:
             - {pkg: github.com/mvd/mvd/internal/metrics, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/pgserver, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/web, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/cluster, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/server, desc: it is in a later layer}
         duckdb:
           list-mode: lax
@@ -195,3 +203,8 @@ linters:
           files: ["$all", "!${base-path}/sqlparse/**"]
           deny:
             - {pkg: github.com/pingcap/tidb, desc: TiDB's types stay inside sqlparse}
+        temporal:
+          list-mode: lax
+          files: ["$all", "!$test", "!${base-path}/internal/cluster/**"]
+          deny:
+            - {pkg: go.temporal.io, desc: go through internal/cluster}

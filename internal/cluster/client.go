@@ -44,12 +44,15 @@ type flight struct {
 	name string
 	// users holds the callers' progress functions. Once empty it stays so. Client.mu guards it.
 	users  map[*func(done, total int64)]bool
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 	// ended is closed when result and err are set, and gone when the name is free again.
 	ended, gone chan struct{}
 	result      tally
 	err         error
 }
+
+// errLeft ends the wait for a workflow that is to go on.
+var errLeft = errors.New("the workflow is left to the next server")
 
 // Open returns the client of the server whose state is in dir. Temporal need not be up yet.
 // The end of ctx detaches the client: its workflows go on, for the next process to join.
@@ -58,15 +61,21 @@ func Open(ctx context.Context, s Settings, dir string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{link: l, server: ctx, opened: time.Now(), busy: map[string]*flight{}, untidy: make(chan struct{}, 1)}
-	if c.prefix, err = serverPrefix(dir); err != nil {
+	prefix, err := serverPrefix(dir)
+	if err != nil {
 		l.temporal.Close()
 		return nil, fault.New(fault.IO, "cannot keep the server's name in %s: %w", dir, err)
 	}
-	c.life, c.detach = context.WithCancel(ctx)
+	c := newClient(ctx, l, prefix)
 	c.chores.Go(c.greet)
 	c.chores.Go(c.keepSweeping)
 	return c, nil
+}
+
+func newClient(ctx context.Context, l *link, prefix string) *Client {
+	c := &Client{link: l, prefix: prefix, server: ctx, opened: time.Now(), busy: map[string]*flight{}, untidy: make(chan struct{}, 1)}
+	c.life, c.detach = context.WithCancel(ctx)
+	return c
 }
 
 // serverPrefix is the same after a restart, and differs for a copy of the directory.
@@ -82,7 +91,7 @@ func serverPrefix(dir string) (string, error) {
 			err = renameio.WriteFile(path, id, 0o666)
 		}
 	}
-	return fmt.Sprintf("%s%.4x-", namePrefix, sha256.Sum256(append(id, path...))), err
+	return fmt.Sprintf("mvd-%.4x-", sha256.Sum256(append(id, path...))), err
 }
 
 // greet tells the operator early if Temporal cannot be used.
@@ -157,7 +166,7 @@ func (c *Client) board(ctx context.Context, w spread.Work, user *func(done, tota
 // launch needs c.mu.
 func (c *Client) launch(name string, w spread.Work) *flight {
 	// A detached client keeps waiting while it has users: they may yet finish in time.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(c.life))
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(c.life))
 	f := &flight{name: name, users: map[*func(done, total int64)]bool{}, cancel: cancel, ended: make(chan struct{}), gone: make(chan struct{})}
 	c.busy[name] = f
 	c.chores.Go(func() {
@@ -184,10 +193,15 @@ func (c *Client) leave(f *flight, user *func(done, total int64), released bool) 
 	if delete(f.users, user); len(f.users) > 0 {
 		return
 	}
-	f.cancel()
+	left := !released && c.Detached()
+	if left {
+		f.cancel(errLeft)
+	} else {
+		f.cancel(nil)
+	}
 	c.chores.Go(func() {
 		defer c.free(f)
-		if <-f.ended; released || !c.Detached() {
+		if <-f.ended; !left {
 			c.remove(f.name)
 		}
 		if f.err != nil {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/bits"
 	"time"
@@ -39,7 +40,7 @@ func chooseShares(rows int64, workers int) int {
 	return 1 << bits.Len64(uint64(least-1))
 }
 
-// fly sees the work through. The end of ctx cancels it, unless the client is detached.
+// fly sees the work through. The end of ctx cancels it, unless its cause is errLeft.
 func (c *Client) fly(ctx context.Context, name string, w spread.Work, progress func(done, total int64)) (result tally, err error) {
 	c.Counts.Running.Add(1)
 	defer c.Counts.Running.Add(-1)
@@ -60,7 +61,7 @@ func (c *Client) fly(ctx context.Context, name string, w spread.Work, progress f
 		if is[*stalled](err) {
 			_ = c.temporal.TerminateWorkflow(ending, name, "", "no worker answered")
 		}
-	case c.Detached():
+	case errors.Is(context.Cause(ctx), errLeft):
 		c.Log.Info("workflow left running", "workflow", name)
 	default:
 		c.Counts.Canceled.Add(1)
@@ -157,6 +158,8 @@ func (c *Client) await(ctx context.Context, run client.WorkflowRun, rounds int, 
 			return result, nil
 		} else if is[*temporal.WorkflowExecutionError](err) {
 			return result, explainFailure(err)
+		} else if is[*serviceerror.NotFound](err) {
+			return result, fault.New(fault.IO, "Temporal at %s has lost the workflow", c.Address)
 		}
 		select {
 		case <-ctx.Done():

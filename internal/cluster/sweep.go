@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// namePrefix starts the name of every server's workflows.
-	namePrefix = "mvd-"
 	// sweepSoon follows a workflow that did not complete: a canceled task can still write until its next heartbeat.
 	sweepInterval, sweepSoon = 10 * time.Minute, heartbeatTimeout
 	// resumeTime is how long a restarted server has to join what it left.
@@ -54,10 +52,8 @@ func (c *Client) sweep(ctx context.Context, uptime time.Duration) error {
 		return err
 	}
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name, namePrefix) {
-			continue
-		}
-		if err := c.sweepFolder(ctx, entry.Name, folder{own: strings.HasPrefix(entry.Name, c.prefix), idle: time.Since(entry.LastWritten)}, uptime); err != nil {
+		f := folder{own: strings.HasPrefix(entry.Name, c.prefix), idle: time.Since(entry.LastWritten)}
+		if err := c.sweepFolder(ctx, entry.Name, f, uptime); err != nil {
 			return err
 		}
 	}
