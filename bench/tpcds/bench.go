@@ -265,15 +265,18 @@ func (b *bench) profilePath(s scenario, run int) string {
 	return fmt.Sprintf("%s.%s.%d", b.cpuProfile, s.name, run+1)
 }
 
+const createSchema = "CREATE EXTERNAL SCHEMA " + namespace + " FROM ICEBERG CATALOG 'sandbox' DATABASE '" + namespace + "'"
+
+func (b *bench) buildScript() string {
+	return strings.Join(append([]string{createSchema}, each(b.views, func(v view) string { return v.create })...), ";\n")
+}
+
 // build creates the views in an empty state directory, and saves the result.
 func (b *bench) build(ctx context.Context, t task) (o outcome, err error) {
 	if err := clearState(b.dir); err != nil {
 		return o, err
 	}
-	statements := append(
-		[]string{fmt.Sprintf("CREATE EXTERNAL SCHEMA %s FROM ICEBERG CATALOG 'sandbox' DATABASE '%[1]s'", namespace)},
-		each(b.views, func(v view) string { return v.create })...)
-	t.Script = strings.Join(statements, ";\n")
+	t.Script = b.buildScript()
 	if o, err = b.start(ctx, b.lake.Loaded.Metadata, t); err != nil {
 		return o, err
 	}

@@ -184,6 +184,7 @@ func TestBadFlags(t *testing.T) {
 	for flag, message := range map[string]string{
 		"--scale=0": "--scale", "--runs=0": "--runs", "--view=nope": `no view "nope"`, "--scenario=nope": `no scenario "nope"`, "1": "unexpected",
 		"--only=hot": `no time "hot"`, "--sweep-percent=101": "at most 100", "--memory-limit=much": "much", "--markdown=x": "needs --queries",
+		"--shares=4": "needs --cluster",
 	} {
 		_, err := parseFlags([]string{"--cache=unused", flag})
 		require.ErrorContains(t, err, message)

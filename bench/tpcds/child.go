@@ -48,6 +48,8 @@ type task struct {
 	Read []string
 	// Serve has the child run a server instead.
 	Serve bool
+	// Member, if set, has the child take that part in a cluster instead.
+	Member *member
 }
 
 // outcome is what a child measured. Seconds, BytesRead and FilesRead are means
@@ -69,6 +71,10 @@ type outcome struct {
 	// end, and PeakMemoryBytes that before it.
 	ReadSeconds         float64
 	ReadPeakMemoryBytes int64
+	// CPUSeconds is that of a member's whole process. A server gives Scripts, and a worker Tasks.
+	CPUSeconds float64
+	Scripts    []scriptTimes
+	Tasks      []taskCost
 }
 
 // childCommand returns a process that expects t on its standard input.
@@ -129,6 +135,9 @@ func (t task) do(ctx context.Context) (o outcome, err error) {
 	memory.LimitHeap(memory.Size(t.MemoryLimit)) // as the mvd command does
 	if t.Serve {
 		return t.serve(ctx)
+	}
+	if t.Member != nil {
+		return t.takePart(ctx)
 	}
 	db, err := mvd.Open(t.Dir, mvd.WithWorkers(t.Threads), mvd.WithMemoryLimit(t.MemoryLimit))
 	if err != nil {

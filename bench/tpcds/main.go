@@ -2,12 +2,14 @@
 // tables, against DuckDB recomputing them, and verifies every result. With
 // --queries, the views are the 99 TPC-DS queries. With --dashboard, it times
 // queries on a server that keeps the views fresh, and with --rewrite, queries on
-// the base tables that the server answers from the views.
+// the base tables that the server answers from the views. With --cluster, it
+// times the build on one worker and on two.
 //
 //	go run ./bench/tpcds --scale 1 [--json FILE] [--keep DIR]
 //	go run ./bench/tpcds --queries [--markdown FILE]
 //	go run ./bench/tpcds --dashboard [--think DURATION] [--duration DURATION]
 //	go run ./bench/tpcds --rewrite
+//	go run ./bench/tpcds --cluster [--runs N]
 //
 // docs/benchmark.md gives the method.
 package main
@@ -18,6 +20,7 @@ import (
 	"fmt"
 	"log"
 	"math"
+	"math/bits"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -29,6 +32,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/mvd/mvd/internal/exec"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/memory"
 )
@@ -38,6 +42,9 @@ const leastScale = 0.01
 
 // notForDashboard are the flags that --dashboard and --rewrite refuse.
 var notForDashboard = []string{"scenario", "view", "queries", "sweep", "scaling", "large-view", "latest-row", "per-view", "chart", "only", "runs"}
+
+// notForCluster are the flags that --cluster refuses.
+var notForCluster = []string{"scenario", "queries", "dashboard", "rewrite", "sweep", "scaling", "large-view", "latest-row", "per-view", "chart", "only"}
 
 // config is what the flags choose.
 type config struct {
@@ -54,6 +61,8 @@ type config struct {
 	times        []string
 	prepareOnly  bool
 	perView      bool
+	cluster      bool
+	shares       int
 	views        []view
 
 	scenarios []scenario
@@ -132,6 +141,8 @@ func parseFlags(args []string) (cfg config, err error) {
 	latestRow := flags.Bool("latest-row", false, "build and refresh a view of the latest row per key of a log of changes")
 	serves := flags.Bool("dashboard", false, "time queries on a server against DuckDB on the base tables, and the lag of its views under load")
 	rewrites := flags.Bool("rewrite", false, "time queries on the base tables that a server answers from the views, against DuckDB")
+	flags.BoolVar(&cfg.cluster, "cluster", false, "time the build locally, on one single-core worker and on two; needs the temporal command")
+	flags.IntVar(&cfg.shares, "shares", 0, "the tasks in each of --cluster's rounds, a power of two (default: as the server chooses)")
 	flags.IntVar(&cfg.dashboard.clients, "clients", 50, "the connections that query under --dashboard's load")
 	flags.DurationVar(&cfg.dashboard.think, "think", 250*time.Millisecond, "their mean pause between queries")
 	flags.DurationVar(&cfg.dashboard.duration, "duration", 2*time.Minute, "how long that load lasts")
@@ -147,6 +158,10 @@ func parseFlags(args []string) (cfg config, err error) {
 		return cfg, fault.New(fault.InvalidParameter, "--threads and --runs must be at least 1")
 	case slices.ContainsFunc(*percents, func(p float64) bool { return !(p > 0 && p <= 100) }):
 		return cfg, fault.New(fault.InvalidParameter, "--sweep-percent must be above 0 and at most 100")
+	case cfg.cluster && slices.ContainsFunc(notForCluster, flags.Changed):
+		return cfg, fault.New(fault.InvalidParameter, "--cluster times only the build").WithHint("Leave out --%s.", strings.Join(notForCluster, ", --"))
+	case cfg.shares != 0 && (!cfg.cluster || cfg.shares < 2 || cfg.shares > exec.MaxShares || bits.OnesCount(uint(cfg.shares)) != 1):
+		return cfg, fault.New(fault.InvalidParameter, "--shares needs --cluster, and must be a power of two from 2 to %d", exec.MaxShares)
 	case *queries && (len(*scenarioNames) > 0 || *sweep || *scaling || *largeView || *latestRow || cfg.perView || cfg.chartPath != ""):
 		return cfg, fault.New(fault.InvalidParameter, "--queries has views and changes of its own").
 			WithHint("Leave out --scenario, --sweep, --scaling, --large-view, --latest-row, --per-view and --chart.")
@@ -184,6 +199,9 @@ func parseFlags(args []string) (cfg config, err error) {
 	}
 	if cfg.views, err = choose("view", views, viewName, *viewNames); err != nil {
 		return cfg, err
+	}
+	if cfg.cluster {
+		return cfg, findTemporal()
 	}
 	if *serves {
 		cfg.dashboard.panels, cfg.dashboard.draws = parsePanels(dashboardSQL), panelDraws

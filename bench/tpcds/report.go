@@ -27,6 +27,7 @@ type report struct {
 	LatestRow        []measurement    `json:"latest_row,omitempty"`
 	Dashboard        *dashboardResult `json:"dashboard,omitempty"`
 	Rewrite          *rewriteResult   `json:"rewrite,omitempty"`
+	Cluster          *clusterResult   `json:"cluster,omitempty"`
 }
 
 // verdict is neither verified nor wrong if no view was refreshed.
@@ -174,6 +175,9 @@ func (r report) verdicts() map[string]verdict {
 	if r.Rewrite != nil {
 		all["rewrite"] = r.Rewrite.verdict
 	}
+	if r.Cluster != nil {
+		all["cluster"] = r.Cluster.verdict
+	}
 	return all
 }
 
@@ -231,6 +235,11 @@ func (r report) print(out io.Writer) error {
 		section(fmt.Sprintf("Queries on the base tables at scale %g, one at a time", r.Scale), rewrittenHeads, each(d.Queries, rewrittenTimes.cells))
 		fmt.Fprintf(&text, "rewritten: %d of %d, median DuckDB/mvd: %s (%s with new constants), verified: %t\n",
 			d.Rewritten, len(d.Queries), figure(d.MedianRatio), figure(d.MedianNewRatio), d.Verified)
+	}
+	if c := r.Cluster; c != nil {
+		section(fmt.Sprintf("Building %d views at scale %g", r.Views, r.Scale), buildHeads, each(c.Builds, clusterBuild.cells))
+		section("The workers' rounds", roundHeads, c.roundRows())
+		fmt.Fprintf(&text, "\n%s", c.summary())
 	}
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
 	if _, err := fmt.Fprintf(w, "Seconds, on %d threads\n%s", r.Threads, &text); err != nil {

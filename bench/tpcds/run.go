@@ -29,7 +29,7 @@ func run(ctx context.Context, cfg config) (report, error) {
 		Scale: cfg.scale, Views: len(cfg.views) + len(cfg.queries), Threads: cfg.threads, Runs: cfg.runs,
 		MemoryLimitBytes: int64(cfg.memoryLimit), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}}
-	for _, part := range []func(context.Context) error{r.runTPCDS, r.runQueries, r.runDashboard, r.runRewrite, r.runScaling, r.runLargeView, r.runLatestRow} {
+	for _, part := range []func(context.Context) error{r.runTPCDS, r.runQueries, r.runDashboard, r.runRewrite, r.runCluster, r.runScaling, r.runLargeView, r.runLatestRow} {
 		if err := part(ctx); err != nil {
 			return r.report, err
 		}
