@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -70,6 +71,8 @@ func runRounds(ctx workflow.Context, r request) (tally, error) {
 	if err := workflow.SetQueryHandler(ctx, aliveQuery, func() (bool, error) { return true, nil }); err != nil {
 		return tally{}, err
 	}
+	ctx, cancel := workflow.WithCancel(ctx)
+	defer cancel()
 	for round := range r.Rounds {
 		a := assignment{Shares: r.Shares}
 		if (round*r.Shares+len(sofar.Failed))*r.Shares <= inlineEntries {
@@ -82,15 +85,18 @@ func runRounds(ctx workflow.Context, r request) (tally, error) {
 			a.Task = exec.Task{Round: round, Share: share}
 			tasks.AddFuture(schedule(ctx, a), func(f workflow.Future) {
 				var got receipt
-				err = f.Get(ctx, &got)
+				err = cmp.Or(err, f.Get(ctx, &got))
 				parcels[share], failed = got.Parcel, append(failed, got.Failed...)
 			})
 		}
+		// Every task is waited for: Temporal does not let a workflow close while their results keep arriving.
 		for range r.Shares {
-			// The other tasks learn of a failure from their next heartbeat.
 			if tasks.Select(ctx); err != nil {
-				return tally{}, err
+				cancel()
 			}
+		}
+		if err != nil {
+			return tally{}, err
 		}
 		slices.Sort(failed)
 		sofar = tally{append(sofar.Parcels, parcels), slices.Compact(failed)}
@@ -101,7 +107,8 @@ func runRounds(ctx workflow.Context, r request) (tally, error) {
 func schedule(ctx workflow.Context, a assignment) workflow.Future {
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		ActivityID: fmt.Sprintf(taskID, a.Round, a.Share, a.Shares), StartToCloseTimeout: longestRun, HeartbeatTimeout: heartbeatTimeout,
-		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 10 * time.Second, MaximumAttempts: maxAttempts},
+		WaitForCancellation: true,
+		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 10 * time.Second, MaximumAttempts: maxAttempts},
 	}), activityName, a)
 }
 
