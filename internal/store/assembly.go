@@ -7,6 +7,7 @@ import (
 	"io"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 )
 
@@ -51,20 +52,32 @@ func (c *Collection) WriteShards(w io.Writer) (err error) {
 	return nil
 }
 
-// Assembly joins the shares of a collection into one segment.
+// Assembly joins the shares of a collection into one segment. Thousands may be
+// open at once, so their shards wait in memory only as long as built segments may.
 type Assembly struct {
 	mode   Mode
 	within Share
-	out    *segmentWriter // nil once it is closed
 	seen   [partitions]atomic.Bool
 	store  *Store
 	sealed *segment
+
+	mu       sync.Mutex
+	held     []arrival
+	heldSize int64          // counts among the store's loose bytes
+	out      *segmentWriter // nil while the shards are held, and once it is closed
+}
+
+// arrival is a shard with what it adds to its segment's tally.
+type arrival struct {
+	number int
+	shard  shard
+	tally  tally
 }
 
 // NewAssembly returns an assembly for shards that lie within a share. Call
 // [Assembly.Discard] when done with it and with what it was sealed into.
 func (s *Store) NewAssembly(mode Mode, within Share) *Assembly {
-	return &Assembly{mode: mode, within: within, store: s, out: s.newSegmentWriter(maxShardBits)}
+	return &Assembly{mode: mode, within: within, store: s}
 }
 
 // ReadShards adds what [Collection.WriteShards] wrote. It may be called from several goroutines.
@@ -90,7 +103,7 @@ func (a *Assembly) ReadShards(r io.Reader) error {
 		if a.seen[number].Swap(true) {
 			return malformedTransfer()
 		}
-		if err := a.out.add(number, shard{data: data.Bytes(), blockBits: uint(head.BlockBits)}, counted); err != nil {
+		if err := a.add(arrival{number, shard{data: data.Bytes(), blockBits: uint(head.BlockBits)}, counted}); err != nil {
 			return err
 		}
 		counted = tally{}
@@ -103,6 +116,50 @@ func (a *Assembly) ReadShards(r io.Reader) error {
 	return err
 }
 
+func (a *Assembly) add(in arrival) error {
+	out, err := a.hold(in)
+	if out == nil || err != nil {
+		return err
+	}
+	return out.add(in.number, in.shard, in.tally)
+}
+
+// hold keeps a copy of a shard, or else returns the writer of the assembly's file.
+func (a *Assembly) hold(in arrival) (*segmentWriter, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.out != nil {
+		return a.out, nil
+	}
+	s, size := a.store, int64(len(in.shard.data))
+	if total := a.heldSize + size; total > s.limits.memorySegment || total > s.limits.inlinePack && s.loose.Load()+size > s.limits.loose {
+		err := a.startWriting(0)
+		return a.out, err
+	}
+	in.shard.data = bytes.Clone(in.shard.data)
+	a.held, a.heldSize = append(a.held, in), a.heldSize+size
+	s.loose.Add(size)
+	return nil, nil
+}
+
+// startWriting moves the held shards to a writer that makes a file beyond some bytes.
+func (a *Assembly) startWriting(beyond int64) error {
+	defer a.dropHeld()
+	a.out = a.store.newSegmentWriter(maxShardBits)
+	a.out.hold = beyond
+	for _, in := range a.held {
+		if err := a.out.add(in.number, in.shard, in.tally); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Assembly) dropHeld() {
+	a.store.loose.Add(-a.heldSize)
+	a.held, a.heldSize = nil, 0
+}
+
 func cutShort(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return malformedTransfer()
@@ -112,6 +169,12 @@ func cutShort(err error) error {
 
 // Seal returns the collection, as [Change.Seal] does.
 func (a *Assembly) Seal() (_ *Collection, err error) {
+	if a.out == nil {
+		if len(a.held) == 0 {
+			return nil, nil
+		}
+		err = a.startWriting(a.store.limits.memorySegment)
+	}
 	b := builders.Get().(*shardBuilder)
 	defer builders.Put(b)
 	for number := 0; number < partitions && err == nil; number++ {
@@ -138,6 +201,7 @@ func (a *Assembly) Discard() {
 	if a.out != nil {
 		_, _ = a.out.close(maxShardBits, errors.ErrUnsupported) // any failure makes it clean up
 	}
+	a.dropHeld()
 	a.store.discard(a.sealed)
 	a.out, a.sealed = nil, nil
 }

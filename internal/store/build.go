@@ -90,6 +90,8 @@ var writeBuffers = sync.Pool{New: func() any { return new([writeSize]byte) }}
 // there are too many bytes to wait there for a commit. It writes whole buffers.
 type segmentWriter struct {
 	store *Store
+	// hold is the most bytes that wait in memory without a file.
+	hold int64
 
 	mu      sync.Mutex
 	index   []byte
@@ -101,7 +103,7 @@ type segmentWriter struct {
 }
 
 func (s *Store) newSegmentWriter(shardBits uint) *segmentWriter {
-	return &segmentWriter{store: s, index: make([]byte, indexRowSize<<shardBits, indexRowSize<<shardBits+1+checksumSize)}
+	return &segmentWriter{store: s, hold: s.limits.memorySegment, index: make([]byte, indexRowSize<<shardBits, indexRowSize<<shardBits+1+checksumSize)}
 }
 
 // close returns the segment, or nil if it has no entries. After a failure it only cleans up.
@@ -125,7 +127,7 @@ func (w *segmentWriter) add(number int, sh shard, t tally) error {
 	row[12] = byte(sh.blockBits)
 	w.tally.add(t)
 	w.buffer(sh.data)
-	if w.size <= w.store.limits.memorySegment {
+	if w.size <= w.hold {
 		w.mu.Unlock()
 		return nil
 	}

@@ -24,6 +24,7 @@ type Change struct {
 
 	mu        sync.Mutex
 	writers   []*Writer
+	received  *Writer // one of writers, which has the first entries from [Change.ReadEntries]
 	err       error
 	spill     *os.File // has no name, so a crash leaves nothing behind
 	spillSize int64
@@ -285,7 +286,7 @@ func (c *Change) releaseBuffers() {
 	for _, w := range c.writers {
 		w.release()
 	}
-	c.writers, c.err = nil, nil
+	c.writers, c.received, c.err = nil, nil, nil
 	if parts := c.parts.Swap(nil); parts != nil {
 		for i := range parts {
 			p := &parts[i]

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
@@ -125,9 +124,26 @@ func (c *Change) appendWhole(data []byte) []byte {
 		if run == 0 {
 			return data
 		}
-		c.append(binary.LittleEndian.Uint32(data)>>(32-maxShardBits), data[:run])
+		if c.parts.Load() != nil || !c.receiveFew(data[:run]) {
+			c.append(uint32(data[3]), data[:run])
+		}
 		data = data[run:]
 	}
+}
+
+// receiveFew keeps entries in one buffer if they fit, so that a small change takes no chunk per partition.
+func (c *Change) receiveFew(entries []byte) (kept bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.received == nil {
+		c.received = &Writer{change: c, few: new([]byte)}
+		c.writers = append(c.writers, c.received)
+	}
+	few := c.received.few
+	if kept = len(*few)+len(entries) <= c.store.limits.unpartitioned; kept {
+		*few = append(*few, entries...)
+	}
+	return kept
 }
 
 func malformedTransfer() error {

@@ -114,3 +114,63 @@ func TestFaultyTransfersAreRefused(t *testing.T) {
 	_, err = stray.Seal(t.Context())
 	require.ErrorContains(t, err, "a key of another")
 }
+
+// sentWhole returns the entries and the shards of a collection with some keys.
+func sentWhole(t *testing.T, s *Store, keys int) (entries, shards []byte) {
+	change := s.NewChange(Sum)
+	defer change.Discard()
+	change.Confine(Share{0, 1})
+	w := change.Writer()
+	for _, key := range numberedKeys(0, keys) {
+		w.Add([]byte(key), nil, 1)
+	}
+	var unsorted, sorted bytes.Buffer
+	require.NoError(t, change.WriteEntries(&unsorted, Share{}))
+	sealed, err := change.Seal(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, sealed.WriteShards(&sorted))
+	return unsorted.Bytes(), sorted.Bytes()
+}
+
+// A run receives the collections of all its views before it seals any.
+func TestReceivedEntriesTakeNoChunksWhileTheyAreFew(t *testing.T) {
+	s := open(t, t.TempDir())
+	entries, _ := sentWhole(t, s, 1000)
+	change := s.NewChange(Sum)
+	defer change.Discard()
+	for range 4 {
+		require.NoError(t, change.ReadEntries(bytes.NewReader(entries)))
+	}
+	require.Zero(t, s.chunks.used.Load())
+	sealed, err := change.Seal(t.Context())
+	require.NoError(t, err)
+	positive, _ := sealed.Weights()
+	require.Equal(t, int64(4000), positive)
+}
+
+func TestAssembliesWaitWithinTheMemoryLimit(t *testing.T) {
+	s := open(t, t.TempDir())
+	_, shards := sentWhole(t, s, 1000)
+	s.limits.inlinePack, s.limits.loose = 0, 3*int64(len(shards))
+	var assemblies []*Assembly
+	for waiting := 1; waiting <= 5; waiting++ {
+		a := s.NewAssembly(Sum, Share{})
+		require.NoError(t, a.ReadShards(bytes.NewReader(shards)))
+		assemblies = append(assemblies, a)
+		require.Positive(t, s.loose.Load())
+		require.LessOrEqual(t, s.loose.Load(), s.limits.loose)
+		require.Len(t, packFileNames(t, s), max(0, waiting-3))
+	}
+	for _, a := range assemblies[1:] {
+		sealed, err := a.Seal()
+		require.NoError(t, err)
+		found, err := lookup(sealed, numberedKeys(0, 1000))
+		require.NoError(t, err)
+		require.Len(t, found, 1000)
+	}
+	for _, a := range assemblies {
+		a.Discard()
+	}
+	require.Zero(t, s.loose.Load())
+	require.Empty(t, packFileNames(t, s))
+}
