@@ -35,7 +35,8 @@ func buildAndRun(m *testing.M) error {
 		return err
 	}
 	binary = filepath.Join(dir, "mvd")
-	if out, err := exec.Command("go", "build", "-o", binary, "../cmd/mvd").CombinedOutput(); err != nil {
+	// With no commit stamped in, its version among workers is a hash of the file, which a test can change.
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../cmd/mvd").CombinedOutput(); err != nil {
 		return fmt.Errorf("build mvd: %w\n%s", err, out)
 	}
 	m.Run() // returning from TestMain exits with its result

@@ -147,3 +147,10 @@ func startMoto(t *testing.T) string {
 	serve(t, cmd, os.Kill, func() error { return answers(url + "/moto-api/") })
 	return url
 }
+
+// logOf returns what a command that was given to serve has printed.
+func logOf(t *testing.T, cmd *exec.Cmd) string {
+	text, err := os.ReadFile(cmd.Stdout.(*os.File).Name())
+	require.NoError(t, err)
+	return string(text)
+}
