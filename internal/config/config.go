@@ -25,7 +25,7 @@ import (
 // DefaultName is the file's name in a state directory.
 const DefaultName = "mvd.yaml"
 
-// paths are the settings that, in the file, are relative to its folder.
+// paths are the settings that, in the file, are relative to its folder, unless they have a scheme.
 var paths = []string{"dir", "tls-cert", "tls-key", "exchange", "temporal-ca", "temporal-cert", "temporal-key", "temporal-api-key-file"}
 
 // File is a settings file.
@@ -144,7 +144,7 @@ func (f *File) set(flag *pflag.Flag, value *yaml.Node) error {
 		switch {
 		case resolved(v).Kind != yaml.ScalarNode || isNull(v):
 			return f.at(v, "%s takes one value", keyOf(flag.Name)).WithHint("Give it one, in quotes if it has brackets, or remove the line.")
-		case slices.Contains(paths, flag.Name) && text != "" && !filepath.IsAbs(text) && !strings.Contains(text, "://"):
+		case slices.Contains(paths, flag.Name) && text != "" && !filepath.IsAbs(text) && !strings.Contains(text, ":/"):
 			text = filepath.Join(filepath.Dir(f.path), text)
 		case flag.Value.Type() == "bool" && v.Decode(&truth) == nil: // yes, no, on and off too
 			text = strconv.FormatBool(truth)

@@ -69,6 +69,17 @@ func TestPrecedence(t *testing.T) {
 	require.EqualError(t, err, `invalid value "perhaps" for $MVD_ALLOW_PLAINTEXT: expected true or false`)
 }
 
+func TestALocationWithASchemeIsNoRelativePath(t *testing.T) {
+	for _, location := range []string{"s3://bucket/prefix", "s3:/mistyped", "file:/shared"} {
+		f, err := Read(saved(t, "exchange: "+location), true)
+		require.NoError(t, err)
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		got := flags.String("exchange", "", "")
+		require.NoError(t, f.Apply(flags))
+		require.Equal(t, location, *got)
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "sql_addr: 127.0.0.1:1\nallow_plaintext: true\nusers:\n  - name: '7'\n    role: admin\n"
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
