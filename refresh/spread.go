@@ -3,7 +3,7 @@ package refresh
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 
@@ -128,9 +128,12 @@ func (r *run) offer(ctx context.Context, cluster spread.Cluster, b batch, result
 			results[t] = exec.Result{Err: cmp.Or(ctx.Err(), err)}
 		}
 	default:
-		why := strings.TrimSuffix(err.Error(), ".")
-		b.staysLocal(fmt.Sprintf("Workers could not do it: %s.", why))
-		fault.Notify(ctx, r.notice, fmt.Sprintf("The refresh runs locally, because workers could not do it: %s.", why))
+		why := strings.TrimSuffix(err.Error(), ".") + "."
+		if e, ok := errors.AsType[*fault.Error](err); ok && e.Hint != "" {
+			why += " " + e.Hint
+		}
+		b.staysLocal("Workers could not do it: " + why)
+		fault.Notify(ctx, r.notice, "The refresh runs locally, because workers could not do it: "+why)
 	}
 }
 

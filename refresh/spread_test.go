@@ -135,7 +135,7 @@ func TestWhatWorkersCannotDoIsDoneLocally(t *testing.T) {
 	sum := 4
 	for why, before := range map[string]func(*spread.Work) error{
 		"nobody is there":             func(*spread.Work) error { return errors.New("nobody is there") },
-		"is invalid":                  altering("{", ""),
+		"is invalid. Check that":      altering("{", ""),
 		"plans a view in another way": altering("sum(v)", "min(v)"),
 		"does not find snapshot":      altering(`"rows":"`, `"rows":"x`),
 		"finds another change":        altering(`"digest":"`, `"digest":"x`),
