@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -66,4 +67,12 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, fault.Render(err), "secret")
 	}
+}
+
+func TestAWorkerStoppedAtItsStartHasNotFailed(t *testing.T) {
+	s := DefaultSettings()
+	s.Address, s.Exchange = "127.0.0.1:0", t.TempDir()
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	require.NoError(t, Serve(ctx, s, nil))
 }

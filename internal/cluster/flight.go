@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"sync"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -58,6 +59,7 @@ func (c *Client) fly(ctx context.Context, name string, w spread.Work, progress f
 		c.Log.Info("workflow done", "workflow", name, "seconds", time.Since(began).Round(time.Millisecond).Seconds())
 	case ctx.Err() == nil:
 		c.Counts.Failed.Add(1)
+		c.Log.Warn("workflow failed", "workflow", name, "error", fault.Render(err))
 		if is[*stalled](err) {
 			_ = c.temporal.TerminateWorkflow(ending, name, "", "no worker answered")
 		}
@@ -151,8 +153,10 @@ func (c *Client) start(ctx context.Context, name string, w spread.Work) (client.
 // await returns the workflow's result, or an error once it has stalled.
 func (c *Client) await(ctx context.Context, run client.WorkflowRun, rounds int, progress func(done, total int64)) (result tally, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait() // so that no progress is reported after the result
 	defer cancel(nil)
-	c.chores.Go(func() { cancel(c.watch(ctx, run.GetID(), rounds, progress)) })
+	watching.Go(func() { cancel(c.watch(ctx, run.GetID(), rounds, progress)) })
 	for {
 		if err = run.Get(ctx, &result); err == nil {
 			return result, nil

@@ -22,6 +22,13 @@ type worker struct {
 
 // Serve does tasks, one at a time, until ctx ends. A task then under way goes back to its queue.
 func Serve(ctx context.Context, s Settings, runner spread.Runner) error {
+	if err := serve(ctx, s, runner); ctx.Err() == nil {
+		return err
+	}
+	return nil // also if it was told to stop while it started
+}
+
+func serve(ctx context.Context, s Settings, runner spread.Runner) error {
 	l, err := connect(ctx, s)
 	if err != nil {
 		return err
