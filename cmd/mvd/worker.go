@@ -12,6 +12,7 @@ import (
 	"github.com/mvd/mvd/internal/cluster"
 	"github.com/mvd/mvd/internal/config"
 	"github.com/mvd/mvd/internal/engine"
+	"github.com/mvd/mvd/internal/server"
 )
 
 func (a *app) workerCommand() *cobra.Command {
@@ -29,7 +30,8 @@ Each flag can also be a variable, such as MVD_TEMPORAL.`,
 	settings, flags := cluster.DefaultSettings(), cmd.Flags()
 	settings.AddFlags(flags)
 	scratch := flags.String("scratch", "", "spill to a folder under `DIR` (default the system's temporary folder)")
-	threads := flags.Uint16("workers", 0, "use this `NUMBER` of threads for a task; 0 for one per core")
+	var threads int
+	flags.Var(server.Count(&threads), "workers", "use this `NUMBER` of threads for a task; 0 for one per core")
 	var logging logFlags
 	logging.add(flags)
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) (err error) {
@@ -46,7 +48,7 @@ Each flag can also be a variable, such as MVD_TEMPORAL.`,
 		}
 		defer func() { err = errors.Join(err, remove()) }()
 		runner, err := engine.OpenRunner(engine.Config{
-			Dir: dir, Workers: int(*threads), Memory: a.memory, Notice: func(text string) { settings.Log.Warn(text) },
+			Dir: dir, Workers: threads, Memory: a.memory, Notice: func(text string) { settings.Log.Warn(text) },
 		})
 		if err != nil {
 			return err

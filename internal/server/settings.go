@@ -84,6 +84,9 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	s.Cluster.AddServerFlags(flags)
 }
 
+// Count returns a flag for a whole number, 0 or more.
+func Count(n *int) pflag.Value { return count{n, 0} }
+
 type count struct {
 	to    *int
 	least int
