@@ -4,7 +4,6 @@ import (
 	"flag"
 	"hash/crc32"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +24,7 @@ func TestJoinScriptsOnWorkers(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, deleteModes["deletion_vectors"])
 			w.hireWorkers()
-			w.run(path, slices.DeleteFunc(s.commands, func(c command) bool { return c.verb == "read" }))
+			w.run(path, s.commands)
 			require.NotEmpty(t, w.query("SELECT mv_name FROM sys_mv_refresh_history WHERE ran_on = 'workers'"))
 		})
 	}

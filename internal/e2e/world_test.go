@@ -83,6 +83,9 @@ func (w *world) run(path string, commands []command) {
 
 func (w *world) do(c command) {
 	t := w.t
+	if w.cluster != nil && (c.verb == "read" || c.verb == "query" && strings.Contains(c.arg, "files_read")) {
+		return // each worker counts what it reads
+	}
 	name, rest, _ := strings.Cut(c.arg, " ")
 	switch c.verb {
 	case "table":
