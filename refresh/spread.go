@@ -9,6 +9,7 @@ import (
 
 	"github.com/mvd/mvd/internal/exec"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/plan"
 	"github.com/mvd/mvd/internal/spread"
 )
 
@@ -46,8 +47,9 @@ func (b batch) byName() batch {
 func (b batch) rows() (total int64) {
 	most := map[string]int64{}
 	for i, job := range b.jobs {
+		rescanned := rescannedTables(job)
 		for key, source := range job.Sources {
-			if job.Full {
+			if job.Full || rescanned[key] {
 				most[key] = max(most[key], b.tasks[i].plan.tables[key].Rows)
 			} else if source.Change != nil {
 				most[key] = max(most[key], source.Change.Rows())
@@ -58,6 +60,36 @@ func (b batch) rows() (total int64) {
 		total += n
 	}
 	return total
+}
+
+// rescannedTables returns the tables that are joined to a dimension which has lost
+// or changed rows. New rows alone do not count: their keys mostly rule out every file.
+func rescannedTables(job *exec.Job) map[string]bool {
+	rescanned := map[string]bool{}
+	lostRows := func(key string) bool {
+		var deleted int64
+		if change := job.Sources[key].Change; change != nil {
+			_, deleted = change.Weights()
+		}
+		return deleted > 0
+	}
+	plan.Walk(job.Root, func(n plan.Node) {
+		if join, ok := n.(*plan.Join); ok && join.Strategy == plan.Dimension && slices.ContainsFunc(sourcesUnder(join.Right), lostRows) {
+			for _, key := range sourcesUnder(join.Left) {
+				rescanned[key] = true
+			}
+		}
+	})
+	return rescanned
+}
+
+func sourcesUnder(root plan.Node) (keys []string) {
+	plan.Walk(root, func(n plan.Node) {
+		if scan, ok := n.(*plan.Scan); ok {
+			keys = append(keys, scan.Source)
+		}
+	})
+	return keys
 }
 
 // staysLocal records why workers did not do b's jobs.

@@ -88,6 +88,19 @@ func TestHistorySaysWhereARefreshRan(t *testing.T) {
 	require.Len(t, c.orders, 2)
 }
 
+func TestFactsThatAChangedDimensionReadsAgainCount(t *testing.T) {
+	f, c, ctx := withWorkers(t)
+	f.write("CREATE TABLE db.names (g VARCHAR, name VARCHAR); INSERT INTO db.names VALUES ('a', 'first'), ('b', 'second')")
+	f.write("INSERT INTO db.t SELECT 'a', 1 FROM range(100)")
+	f.must("CREATE MATERIALIZED VIEW named AS SELECT name, count(*) FROM lake.t JOIN lake.names USING (g) GROUP BY name")
+	c.above = 50
+	f.write("INSERT INTO db.names VALUES ('z', 'last')")
+	require.Equal(t, []string{"local: "}, f.ranOn(ctx, false, "named"))
+	f.write("UPDATE db.names SET name = 'renamed' WHERE g = 'a'")
+	require.Equal(t, []string{"workers: in-process"}, f.ranOn(ctx, false, "named"))
+	f.requireRows("named", "renamed 102", "second 1")
+}
+
 func TestAnOrderDependsOnlyOnViewsSnapshotsAndClock(t *testing.T) {
 	f, c, ctx := withWorkers(t)
 	f.must("CREATE MATERIALIZED VIEW counts WITH (pin_snapshots = true) AS SELECT v, count(*) FROM lake.t GROUP BY v",

@@ -62,7 +62,12 @@ func (s *Settings) AddServerFlags(flags *pflag.FlagSet) {
 }
 
 // Wanted reports whether the settings ask for a cluster.
-func (s *Settings) Wanted() bool { return s.Address != "" || s.Exchange != "" }
+// Any that is not the default does, so that none is ignored.
+func (s *Settings) Wanted() bool {
+	plain := DefaultSettings()
+	plain.Log = s.Log
+	return *s != plain
+}
 
 func (s *Settings) check() error {
 	_, port, badAddress := net.SplitHostPort(s.Address)
