@@ -93,7 +93,7 @@ func (h readyHandler) Handle(ctx context.Context, r slog.Record) error {
 // runScripts times scripts on the engine of `mvd serve`. With a cluster, each must use the workers.
 func runScripts(ctx context.Context, settings cluster.Settings, config engine.Config, scripts []string) (all []scriptTimes, err error) {
 	metered := &meteredCluster{}
-	if settings.Wanted() {
+	if settings.Address != "" {
 		client, err := cluster.Open(ctx, settings, config.Dir)
 		if err != nil {
 			return nil, err
@@ -119,7 +119,7 @@ func runScripts(ctx context.Context, settings cluster.Settings, config engine.Co
 		times := scriptTimes{time.Since(start).Seconds(), metered.restart()}
 		if metered.failure != nil {
 			return nil, fmt.Errorf("the workers failed: %w", metered.failure)
-		} else if settings.Wanted() && times.Workflows == 0 {
+		} else if settings.Address != "" && times.Workflows == 0 {
 			return nil, errors.New("the workers were given nothing to do")
 		}
 		all = append(all, times)

@@ -147,6 +147,11 @@ func (a *Assembly) startWriting(beyond int64) error {
 	defer a.dropHeld()
 	a.out = a.store.newSegmentWriter(maxShardBits)
 	a.out.hold = beyond
+	if a.within.Of == 0 {
+		// The whole of a large collection is not read soon. Finding it room in the cache
+		// takes longer than the disk does, and displaces what refreshes are reading.
+		a.out.cached = a.store.limits.cachedAssembly
+	}
 	for _, in := range a.held {
 		if err := a.out.add(in.number, in.shard, in.tally); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -100,6 +101,9 @@ type segmentWriter struct {
 	waiting [][]byte // the last bytes, in write buffers
 	file    *os.File
 	name    string
+	// cached, if set, is the size from which writes are direct: they bypass the system's cache.
+	cached int64
+	direct bool
 }
 
 func (s *Store) newSegmentWriter(shardBits uint) *segmentWriter {
@@ -133,6 +137,10 @@ func (w *segmentWriter) add(number int, sh shard, t tally) error {
 	}
 	buffers, offset, err := w.take(false)
 	file := w.file
+	if err == nil && w.cached > 0 && offset >= w.cached {
+		w.cached, w.direct = 0, true
+		bypassCache(file, true)
+	}
 	w.mu.Unlock()
 	if err != nil {
 		return err
@@ -171,7 +179,12 @@ func (w *segmentWriter) take(all bool) (buffers [][]byte, offset int64, err erro
 func writeOut(file *os.File, buffers [][]byte, offset int64) error {
 	defer freeBuffers(buffers)
 	for _, data := range buffers {
-		if _, err := file.WriteAt(data, offset); err != nil {
+		_, err := file.WriteAt(data, offset)
+		if errors.Is(err, syscall.EINVAL) { // the file system wants direct writes aligned otherwise
+			bypassCache(file, false)
+			_, err = file.WriteAt(data, offset)
+		}
+		if err != nil {
 			return diskError(err)
 		}
 		startWriteback(file, offset, len(data))
@@ -213,6 +226,9 @@ func (w *segmentWriter) flush(all bool) error {
 
 // finishFile writes what is waiting, and maps the file.
 func (w *segmentWriter) finishFile() (*pack, error) {
+	if w.direct {
+		bypassCache(w.file, false) // the last buffer is not full
+	}
 	if err := w.flush(true); err != nil {
 		return nil, err
 	}

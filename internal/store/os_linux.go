@@ -16,3 +16,12 @@ const setOpeningLock = unix.F_OFD_SETLK
 func startWriteback(file *os.File, offset int64, size int) {
 	_ = unix.SyncFileRange(int(file.Fd()), offset, int64(size), unix.SYNC_FILE_RANGE_WRITE)
 }
+
+// bypassCache turns direct writing on or off, where the file system has it.
+func bypassCache(file *os.File, on bool) {
+	flags := 0
+	if on {
+		flags = unix.O_DIRECT
+	}
+	_, _ = unix.FcntlInt(file.Fd(), unix.F_SETFL, flags)
+}

@@ -10,3 +10,5 @@ const mapPopulated = 0
 const setOpeningLock = 90
 
 func startWriteback(*os.File, int64, int) {}
+
+func bypassCache(*os.File, bool) {}

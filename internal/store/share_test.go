@@ -174,3 +174,26 @@ func TestAssembliesWaitWithinTheMemoryLimit(t *testing.T) {
 	require.Zero(t, s.loose.Load())
 	require.Empty(t, packFileNames(t, s))
 }
+
+func TestALargeAssemblyIsWrittenDirectly(t *testing.T) {
+	s, want := open(t, t.TempDir()), model{}
+	s.limits.memorySegment, s.limits.cachedAssembly = 1, 1
+	change, whole := s.NewChange(Sum), s.NewAssembly(Sum, Share{})
+	defer change.Discard()
+	defer whole.Discard()
+	change.Confine(Share{0, 1})
+	w, value := change.Writer(), strings.Repeat("v", 1000)
+	for _, key := range numberedKeys(0, 3000) {
+		w.Add([]byte(key), []byte(value), 1)
+		want.add(Sum, item{key, value}, 1)
+	}
+	sealed, err := change.Seal(t.Context())
+	require.NoError(t, err)
+	var sent bytes.Buffer
+	require.NoError(t, sealed.WriteShards(&sent))
+	require.NoError(t, whole.ReadShards(&sent))
+	require.True(t, whole.out.direct)
+	sealed, err = whole.Seal()
+	require.NoError(t, err)
+	requireHolds(t, want, sealed)
+}

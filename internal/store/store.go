@@ -47,6 +47,8 @@ type limits struct {
 	memorySegment int64 // bytes of a segment that waits in memory for its commit
 	inlinePack    int64 // bytes of a pack that goes in the database
 	journal       int64 // records kept
+
+	cachedAssembly int64 // bytes of a whole assembly that are written through the system's cache
 }
 
 var defaultLimits = limits{
@@ -58,6 +60,8 @@ var defaultLimits = limits{
 	memorySegment: 4 << 20,
 	inlinePack:    128 << 10,
 	journal:       100_000,
+
+	cachedAssembly: 32 << 20,
 }
 
 // Store is an open state directory. It is safe for concurrent use, and any
