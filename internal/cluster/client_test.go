@@ -195,7 +195,7 @@ func TestChooseShares(t *testing.T) {
 	for _, c := range []struct {
 		rows            int64
 		workers, shares int
-	}{{0, 1, 2}, {1e6, 2, 2}, {1e6, 3, 8}, {1e6, 64, 64}, {1e9, 2, 8}, {1e12, 2, 256}, {1e6, 1000, 256}} {
+	}{{0, 1, 2}, {1e6, 2, 2}, {1e6, 3, 8}, {1e6, 64, 64}, {1e8, 8, 8}, {2e8, 1, 4}, {2e8, 2, 8}, {2e9, 2, 16}, {1e12, 2, 256}, {1e6, 1000, 256}} {
 		require.Equal(t, c.shares, chooseShares(c.rows, c.workers), "%+v", c)
 	}
 }

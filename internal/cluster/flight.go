@@ -23,6 +23,8 @@ import (
 const (
 	// shareRows is the most rows that a task should read, which bounds its memory and what a retry loses.
 	shareRows = 128 << 20
+	// A round ends with its slowest worker, so each gets several tasks, if they would still read leastShareRows.
+	tasksPerWorker, leastShareRows = 4, 16 << 20
 	// startingTime is how long a new server waits for a Temporal and workers that were started with it.
 	startingTime = 5 * time.Second
 	// A workflow is given up once it has stood still for as long as it had run, within these bounds.
@@ -34,10 +36,11 @@ var bothKinds = []enums.TaskQueueType{enums.TASK_QUEUE_TYPE_WORKFLOW, enums.TASK
 // chooseShares returns few shares, since each costs a task in every round, but enough to
 // keep the workers evenly busy.
 func chooseShares(rows int64, workers int) int {
+	even := min(tasksPerWorker*int64(workers), rows/leastShareRows)
 	if bits.OnesCount(uint(workers)) > 1 {
 		workers *= 2
 	}
-	least := min(max(2, int64(workers), (rows-1)/shareRows+1), exec.MaxShares)
+	least := min(max(2, int64(workers), even, (rows-1)/shareRows+1), exec.MaxShares)
 	return 1 << bits.Len64(uint64(least-1))
 }
 
