@@ -53,10 +53,10 @@ linters:
             - "${base-path}/internal/duck/**"
           deny:
             - {pkg: github.com/mvd/mvd/internal/plan$, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/sqlparse, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/delta, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/aggstate, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/history, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/sqlparse, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/delta, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/aggstate, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/history, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/window, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/holistic, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/rewrite, desc: it is in a later layer}
@@ -76,15 +76,15 @@ linters:
             - "${base-path}/internal/store/**"
             - "${base-path}/internal/duck/**"
             - "${base-path}/internal/plan/**"
-            - "${base-path}/sqlparse/**"
-            - "${base-path}/delta/**"
-            - "${base-path}/aggstate/**"
-            - "${base-path}/history/**"
+            - "${base-path}/internal/sqlparse/**"
+            - "${base-path}/internal/delta/**"
+            - "${base-path}/internal/aggstate/**"
+            - "${base-path}/internal/history/**"
             - "${base-path}/internal/window/**"
             - "${base-path}/internal/holistic/**"
             - "${base-path}/internal/rewrite/**"
           deny:
-            - {pkg: github.com/mvd/mvd/planner, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/planner, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/exec, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/publish, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/spread, desc: it is in a later layer}
@@ -105,20 +105,20 @@ linters:
             - "${base-path}/internal/store/**"
             - "${base-path}/internal/duck/**"
             - "${base-path}/internal/plan/**"
-            - "${base-path}/sqlparse/**"
-            - "${base-path}/delta/**"
-            - "${base-path}/aggstate/**"
-            - "${base-path}/history/**"
+            - "${base-path}/internal/sqlparse/**"
+            - "${base-path}/internal/delta/**"
+            - "${base-path}/internal/aggstate/**"
+            - "${base-path}/internal/history/**"
             - "${base-path}/internal/window/**"
             - "${base-path}/internal/holistic/**"
             - "${base-path}/internal/rewrite/**"
-            - "${base-path}/planner/**"
+            - "${base-path}/internal/planner/**"
             - "${base-path}/internal/exec/**"
             - "${base-path}/internal/publish/**"
             - "${base-path}/internal/spread/**"
             - "${base-path}/internal/exchange/**"
           deny:
-            - {pkg: github.com/mvd/mvd/refresh, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/refresh, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/query, desc: it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/sandbox, desc: it is in a later layer}
         services:
@@ -137,19 +137,19 @@ linters:
             - "${base-path}/internal/store/**"
             - "${base-path}/internal/duck/**"
             - "${base-path}/internal/plan/**"
-            - "${base-path}/sqlparse/**"
-            - "${base-path}/delta/**"
-            - "${base-path}/aggstate/**"
-            - "${base-path}/history/**"
+            - "${base-path}/internal/sqlparse/**"
+            - "${base-path}/internal/delta/**"
+            - "${base-path}/internal/aggstate/**"
+            - "${base-path}/internal/history/**"
             - "${base-path}/internal/window/**"
             - "${base-path}/internal/holistic/**"
             - "${base-path}/internal/rewrite/**"
-            - "${base-path}/planner/**"
+            - "${base-path}/internal/planner/**"
             - "${base-path}/internal/exec/**"
             - "${base-path}/internal/publish/**"
             - "${base-path}/internal/spread/**"
             - "${base-path}/internal/exchange/**"
-            - "${base-path}/refresh/**"
+            - "${base-path}/internal/refresh/**"
             - "${base-path}/internal/query/**"
             - "${base-path}/internal/sandbox/**"
             - "${base-path}/internal/advise/**"
@@ -200,7 +200,7 @@ linters:
             - {pkg: github.com/mvd/mvd/internal/duck, desc: go through internal/query}
         tidb:
           list-mode: lax
-          files: ["$all", "!${base-path}/sqlparse/**"]
+          files: ["$all", "!${base-path}/internal/sqlparse/**"]
           deny:
             - {pkg: github.com/pingcap/tidb, desc: TiDB's types stay inside sqlparse}
         temporal:

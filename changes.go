@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mvd/mvd/delta"
 	"github.com/mvd/mvd/internal/ast"
+	"github.com/mvd/mvd/internal/delta"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/result"

@@ -7,6 +7,8 @@
 //
 // # From SQL to commit
 //
+// The packages named here are internal.
+//
 // Package sqlparse turns CREATE MATERIALIZED VIEW into a statement. Package
 // planner binds its SELECT to the tables' field ids and decides how each operator
 // is maintained. The embedded DuckDB binds the SELECT too: it defines what the

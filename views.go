@@ -6,13 +6,13 @@ import (
 	"errors"
 	"time"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/engine"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/query"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/result"
 	"github.com/mvd/mvd/internal/store"
-	"github.com/mvd/mvd/refresh"
 )
 
 // Views returns the names of the materialized views, in order.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/mvd/mvd/history"
+	"github.com/mvd/mvd/internal/history"
 )
 
 // moment is when the refresh of a published view is killed.

@@ -16,8 +16,8 @@ import (
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/duck"
 	"github.com/mvd/mvd/internal/lake/write"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 // benchmarkViews returns the statements that create the benchmark's views.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/duck"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 //go:embed dashboard.sql

@@ -11,7 +11,7 @@ import (
 	"github.com/mvd/mvd"
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/duck"
-	"github.com/mvd/mvd/sqlparse"
+	"github.com/mvd/mvd/internal/sqlparse"
 )
 
 // The changes that the queries' views go through, one after the other.

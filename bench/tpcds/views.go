@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/mvd/mvd/internal/ast"
-	"github.com/mvd/mvd/sqlparse"
+	"github.com/mvd/mvd/internal/sqlparse"
 )
 
 //go:embed views.sql

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/mvd/mvd/internal/ast"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/token"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 // ReadScript returns the SELECTs of a script, each text once, and the places of its other

@@ -9,8 +9,8 @@ import (
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/rewrite"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 // source is a join of base tables, with the blocks that aggregate it.

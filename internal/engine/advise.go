@@ -9,7 +9,7 @@ import (
 	"github.com/mvd/mvd/internal/advise"
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/result"
-	"github.com/mvd/mvd/sqlparse"
+	"github.com/mvd/mvd/internal/sqlparse"
 )
 
 // Advise proposes at most limit views for a workload, or any number if limit is 0. It changes nothing.

@@ -13,12 +13,12 @@ import (
 	"github.com/mvd/mvd/internal/expr"
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/query"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/rewrite"
 	"github.com/mvd/mvd/internal/shadow"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/refresh"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 // shadowSchema is where a rewritten query finds the stored groups of views.

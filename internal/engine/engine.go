@@ -17,11 +17,11 @@ import (
 	"github.com/mvd/mvd/internal/memory"
 	"github.com/mvd/mvd/internal/pgcatalog"
 	"github.com/mvd/mvd/internal/query"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/result"
 	"github.com/mvd/mvd/internal/spread"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/refresh"
 )
 
 // ErrClosed is the error of work that [Engine.Close] stopped or came before.

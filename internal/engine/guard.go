@@ -11,9 +11,9 @@ import (
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/query"
 	"github.com/mvd/mvd/internal/result"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/token"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 // DuckDB binds the user's own words before a rewritten query runs, and that must

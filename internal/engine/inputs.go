@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/query"
 	"github.com/mvd/mvd/internal/store"

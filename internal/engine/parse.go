@@ -9,8 +9,8 @@ import (
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/param"
 	"github.com/mvd/mvd/internal/pgcatalog"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/token"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 // lateQuery is a SELECT that cannot be parsed until it runs: the catalog may own

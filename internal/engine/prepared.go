@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/param"
 	"github.com/mvd/mvd/internal/result"
 	"github.com/mvd/mvd/internal/token"

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/query"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/refresh"
 )
 
 // A reader may name a base table in a query that the rows of views answer entirely.

@@ -14,9 +14,9 @@ import (
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/result"
 	"github.com/mvd/mvd/internal/rewrite"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 // RewriteCounts counts queries on base tables, in sessions that have rewriting on.

@@ -5,8 +5,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/ast"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/result"
 )
 

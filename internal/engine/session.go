@@ -8,8 +8,8 @@ import (
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/result"
-	"github.com/mvd/mvd/refresh"
 )
 
 // SessionConfig says who runs statements, and within what bounds.

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/history"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/result"
-	"github.com/mvd/mvd/refresh"
 )
 
 // The names of the one column of EXPLAIN and of SHOW CREATE.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mvd/mvd/delta"
+	"github.com/mvd/mvd/internal/delta"
 	"github.com/mvd/mvd/internal/expr"
 	"github.com/mvd/mvd/internal/plan"
 	"github.com/mvd/mvd/internal/vector"

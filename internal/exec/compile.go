@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/mvd/mvd/aggstate"
+	"github.com/mvd/mvd/internal/aggstate"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/plan"
 	"github.com/mvd/mvd/internal/store"

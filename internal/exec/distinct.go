@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mvd/mvd/aggstate"
+	"github.com/mvd/mvd/internal/aggstate"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/keymap"
 	"github.com/mvd/mvd/internal/plan"

@@ -13,7 +13,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/mvd/mvd/delta"
+	"github.com/mvd/mvd/internal/delta"
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/memory"
 	"github.com/mvd/mvd/internal/plan"

@@ -3,7 +3,7 @@ package exec
 import (
 	"sync"
 
-	"github.com/mvd/mvd/delta"
+	"github.com/mvd/mvd/internal/delta"
 	"github.com/mvd/mvd/internal/vector"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/mvd/mvd/aggstate"
+	"github.com/mvd/mvd/internal/aggstate"
 	"github.com/mvd/mvd/internal/keymap"
 	"github.com/mvd/mvd/internal/plan"
 	"github.com/mvd/mvd/internal/store"

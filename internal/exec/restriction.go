@@ -3,7 +3,7 @@ package exec
 import (
 	"slices"
 
-	"github.com/mvd/mvd/delta"
+	"github.com/mvd/mvd/internal/delta"
 	"github.com/mvd/mvd/internal/expr"
 	"github.com/mvd/mvd/internal/keymap"
 	"github.com/mvd/mvd/internal/plan"

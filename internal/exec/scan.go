@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mvd/mvd/delta"
+	"github.com/mvd/mvd/internal/delta"
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/plan"
 	"github.com/mvd/mvd/internal/store"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mvd/mvd/aggstate"
+	"github.com/mvd/mvd/internal/aggstate"
 	"github.com/mvd/mvd/internal/expr"
 	"github.com/mvd/mvd/internal/plan"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/mvd/mvd/delta"
+	"github.com/mvd/mvd/internal/delta"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/vector"
 )

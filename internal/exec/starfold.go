@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mvd/mvd/aggstate"
+	"github.com/mvd/mvd/internal/aggstate"
 	"github.com/mvd/mvd/internal/expr"
 	"github.com/mvd/mvd/internal/keymap"
 	"github.com/mvd/mvd/internal/plan"

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/ast"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/scheduler"
 	"github.com/mvd/mvd/internal/store"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	refreshlog "github.com/mvd/mvd/history"
+	refreshlog "github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/spread/spreadtest"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/mvd/mvd/history"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/store"
 )
 

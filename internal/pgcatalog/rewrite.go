@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/duck"
 	"github.com/mvd/mvd/internal/expr"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/token"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/token"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/ast"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/token"

@@ -15,7 +15,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/require"
 
-	"github.com/mvd/mvd/delta"
+	"github.com/mvd/mvd/internal/delta"
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/lake/s3/s3test"
 	"github.com/mvd/mvd/internal/lake/write"

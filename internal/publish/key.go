@@ -7,8 +7,8 @@ import (
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/expr"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/store"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 // groupKey marks the columns of a view that are its GROUP BY keys. It returns nil

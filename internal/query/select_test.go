@@ -12,9 +12,9 @@ import (
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/result"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 // numbers is an engine with one view, v, of a column a. It starts with 0 to 9,999.

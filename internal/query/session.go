@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/duck"
 	"github.com/mvd/mvd/internal/expr"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/result"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"

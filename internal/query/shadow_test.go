@@ -9,10 +9,10 @@ import (
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/lake"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/sandbox"
 	"github.com/mvd/mvd/internal/shadow"
-	"github.com/mvd/mvd/refresh"
-	"github.com/mvd/mvd/sqlparse"
+	"github.com/mvd/mvd/internal/sqlparse"
 )
 
 func TestShadowsArePatchedAndKeepTheirVersions(t *testing.T) {

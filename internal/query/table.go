@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mvd/mvd/delta"
 	"github.com/mvd/mvd/internal/ast"
+	"github.com/mvd/mvd/internal/delta"
 	"github.com/mvd/mvd/internal/duck"
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/vector"

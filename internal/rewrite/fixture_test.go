@@ -8,8 +8,8 @@ import (
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/expr"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 func fields(list string) []vector.Field {

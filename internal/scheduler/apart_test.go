@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/mvd/mvd/history"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/scheduler"
 	"github.com/mvd/mvd/internal/store"
 )

@@ -13,15 +13,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/engine"
+	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/lake"
 	"github.com/mvd/mvd/internal/query"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/sandbox"
 	"github.com/mvd/mvd/internal/scheduler"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/refresh"
 )
 
 func TestMain(m *testing.M) {

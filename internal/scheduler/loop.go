@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/history"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/store"
-	"github.com/mvd/mvd/refresh"
 )
 
 // storeBeat is the longest time between looks at the store, which other processes change.

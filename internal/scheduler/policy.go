@@ -9,8 +9,8 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/mvd/mvd/internal/ast"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/store"
-	"github.com/mvd/mvd/refresh"
 )
 
 // policy is what a view's settings ask for. Of several, whichever comes first counts.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/lake"
-	"github.com/mvd/mvd/refresh"
+	"github.com/mvd/mvd/internal/refresh"
 )
 
 const (

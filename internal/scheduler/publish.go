@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/fault"
-	"github.com/mvd/mvd/refresh"
+	"github.com/mvd/mvd/internal/history"
+	"github.com/mvd/mvd/internal/refresh"
 )
 
 // Views are published apart from the agenda, each on its own, so that a slow catalog

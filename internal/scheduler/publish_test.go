@@ -10,10 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/mvd/mvd/history"
+	"github.com/mvd/mvd/internal/history"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/sandbox"
 	"github.com/mvd/mvd/internal/scheduler"
-	"github.com/mvd/mvd/refresh"
 )
 
 // publishTotal publishes the view total in a catalog of its own, whose folder it returns.

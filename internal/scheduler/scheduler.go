@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/store"
-	"github.com/mvd/mvd/refresh"
 )
 
 // The default times between polls of a table.

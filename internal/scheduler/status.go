@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mvd/mvd/refresh"
+	"github.com/mvd/mvd/internal/refresh"
 )
 
 // ViewStatus is what the scheduler knows of a view.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/mvd/mvd/internal/lake"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/store"
-	"github.com/mvd/mvd/refresh"
 )
 
 // largeRows is the size of a view's tables from which a full refresh runs apart.

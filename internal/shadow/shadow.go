@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mvd/mvd/aggstate"
+	"github.com/mvd/mvd/internal/aggstate"
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/plan"
 	"github.com/mvd/mvd/internal/store"

@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/access"
 	"github.com/mvd/mvd/internal/engine"
-	"github.com/mvd/mvd/refresh"
+	"github.com/mvd/mvd/internal/history"
+	"github.com/mvd/mvd/internal/refresh"
 )
 
 type entryBody struct {

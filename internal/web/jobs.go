@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mvd/mvd/history"
 	"github.com/mvd/mvd/internal/engine"
 	"github.com/mvd/mvd/internal/fault"
-	"github.com/mvd/mvd/refresh"
+	"github.com/mvd/mvd/internal/history"
+	"github.com/mvd/mvd/internal/refresh"
 )
 
 const maxRunningJobs = 64

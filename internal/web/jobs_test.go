@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/mvd/mvd/history"
+	"github.com/mvd/mvd/internal/history"
 )
 
 func (s *site) start(user, key, body string) job {

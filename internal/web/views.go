@@ -15,10 +15,10 @@ import (
 	"github.com/mvd/mvd/internal/engine"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/health"
+	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/scheduler"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/token"
-	"github.com/mvd/mvd/refresh"
 )
 
 const defaultPage, maxPage = 100, 1000

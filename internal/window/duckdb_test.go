@@ -15,9 +15,9 @@ import (
 	"github.com/mvd/mvd/internal/duck"
 	"github.com/mvd/mvd/internal/expr"
 	"github.com/mvd/mvd/internal/plan"
+	"github.com/mvd/mvd/internal/planner"
+	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/vector"
-	"github.com/mvd/mvd/planner"
-	"github.com/mvd/mvd/sqlparse"
 )
 
 var (
