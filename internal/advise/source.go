@@ -123,7 +123,7 @@ func (s *source) candidate(ctx context.Context, d draft) *rewrite.Candidate {
 	}
 	if q, err := sqlparse.ParseQuery(sql); err == nil && q.Tree != nil {
 		if columns := s.columns(ctx, d, sql); columns != nil {
-			name := ast.TableName{Schema: "public", Name: "proposed view"}
+			name := ast.TableName{Schema: ast.ViewSchema, Name: "proposed view"}
 			c = rewrite.Analyze(rewrite.View{Name: name.Name, Relation: name, Select: q.Tree, Columns: columns}, s.resolve)
 		}
 	}

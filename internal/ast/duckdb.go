@@ -23,6 +23,14 @@ type Term struct {
 	Call bool
 }
 
+// TermAt returns terms[i], or the zero term if there is none.
+func TermAt(terms []Term, i int) Term {
+	if i < 0 || i >= len(terms) {
+		return Term{}
+	}
+	return terms[i]
+}
+
 // bareFunctions maps the functions written without parentheses to those that
 // DuckDB calls for them. DuckDB would take the bare word for a column or an alias.
 var bareFunctions = map[string]string{

@@ -26,9 +26,6 @@ type Split struct {
 // Rows returns the most rows that reading s can give.
 func (s *Split) Rows() int64 { return s.rows }
 
-// Weight returns 1 if the rows of s are inserted, and −1 if they are deleted.
-func (s *Split) Weight() int64 { return s.weight }
-
 // fileScan is what the splits of one file share.
 type fileScan struct {
 	file   *lake.File

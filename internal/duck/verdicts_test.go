@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/fault"
 )
 
@@ -83,7 +84,7 @@ func TestEveryUnstableFunctionIsKnown(t *testing.T) {
 	words := regexp.MustCompile(`\w+\(|\bcurrent_\w+`)
 	for name, overloads := range catalog.definitions {
 		for _, d := range overloads {
-			callsUnstable := slices.ContainsFunc(words.FindAllString(Fold(d.body), -1), func(word string) bool { return isUnstable(strings.TrimSuffix(word, "(")) })
+			callsUnstable := slices.ContainsFunc(words.FindAllString(ast.FoldName(d.body), -1), func(word string) bool { return isUnstable(strings.TrimSuffix(word, "(")) })
 			if callsUnstable || d.kind == "scalar" && !d.consistent && !slices.Contains(pure, name) {
 				assert.True(t, isUnstable(name), "%s %s", name, d.body)
 			}

@@ -104,14 +104,14 @@ func judge(sql string, statements []node, rules Rules) (Verdict, error) {
 
 // note adds to the verdict what an allowed node shows.
 func (v *vetter) note(n node) {
-	name := Fold(n.text("function_name"))
+	name := ast.FoldName(n.text("function_name"))
 	switch n.text("class") {
 	case "CONSTANT":
 		v.constants[strings.TrimPrefix(n.child("literal").text("text"), "-")] = true
 	case "PARAMETER":
 		v.Stable = false
 	case "COLUMN_REF": // such as CURRENT_DATE
-		if parts := n.texts("column_names"); len(parts) == 1 && ast.IsBareFunction(Fold(parts[0])) {
+		if parts := n.texts("column_names"); len(parts) == 1 && ast.IsBareFunction(ast.FoldName(parts[0])) {
 			v.Stable = false
 		}
 	}
@@ -147,16 +147,6 @@ func (n node) child(key string) node {
 	return m
 }
 
-// Fold folds a name as DuckDB does.
-func Fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, name)
-}
-
 // vetValue checks a part of the tree, in which the given CTEs are in scope.
 func (v *vetter) vetValue(value any, ctes []string) error {
 	switch value := value.(type) {
@@ -185,12 +175,12 @@ func (v *vetter) vetNode(n node, ctes []string) error {
 			return err
 		}
 		entry, _ := definition.(map[string]any)
-		ctes = append(slices.Clip(ctes), Fold(node(entry).text("key")))
+		ctes = append(slices.Clip(ctes), ast.FoldName(node(entry).text("key")))
 	}
 	for key, value := range n {
 		scope := ctes
 		if key == "right" && n.text("type") == "RECURSIVE_CTE_NODE" {
-			scope = append(slices.Clip(ctes), Fold(n.text("cte_name")))
+			scope = append(slices.Clip(ctes), ast.FoldName(n.text("cte_name")))
 		}
 		if key != "cte_map" {
 			if err := v.vetValue(value, scope); err != nil {
@@ -209,23 +199,23 @@ func (v *vetter) vetOwn(n node, ctes []string) *fault.Error {
 	case kind == "SHOW_REF":
 		return fault.New(fault.NotAllowed, "SHOW, DESCRIBE and SUMMARIZE cannot be part of a query")
 	case kind == "TABLE_FUNCTION":
-		if name := Fold(n.child("function").text("function_name")); !slices.Contains(tableFunctions, name) && !slices.Contains(v.rules.TableFunctions, name) {
+		if name := ast.FoldName(n.child("function").text("function_name")); !slices.Contains(tableFunctions, name) && !slices.Contains(v.rules.TableFunctions, name) {
 			return fault.New(fault.NotAllowed, "the table function %s is not allowed", name).
 				WithHint("A query reads views, tables of external schemas, and these functions: %s.", strings.Join(tableFunctions, ", "))
 		}
 	case kind == "BASE_TABLE":
 		name := n.text("table_name")
 		path := n.child("qualified_name").texts("path")
-		if len(path) == 1 && slices.Contains(ctes, Fold(name)) {
+		if len(path) == 1 && slices.Contains(ctes, ast.FoldName(name)) {
 			return nil
 		}
 		if v.Relations = append(v.Relations, path); !v.rules.Relation(path) {
 			return fault.New(fault.UndefinedTable, "%q is not a table or a materialized view", name).
 				WithHint("A query cannot read files. Attach an Iceberg table with CREATE EXTERNAL SCHEMA or CREATE EXTERNAL TABLE.")
 		}
-	case slices.Contains(barredFunctions, Fold(n.text("function_name"))):
+	case slices.Contains(barredFunctions, ast.FoldName(n.text("function_name"))):
 		return fault.New(fault.NotAllowed, "the function %s is not allowed", n.text("function_name"))
-	case slices.Contains(sessionFunctions, Fold(n.text("function_name"))):
+	case slices.Contains(sessionFunctions, ast.FoldName(n.text("function_name"))):
 		return fault.New(fault.NotAllowed, "%s cannot be used here", n.text("function_name")).
 			WithHint("In a query, call it by its bare name. A materialized view has no session to ask about.")
 	}

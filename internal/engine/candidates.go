@@ -86,7 +86,7 @@ func analyze(def *store.Definition) *analysis {
 	for key, t := range def.Tables {
 		a.named[key] = slices.DeleteFunc(slices.Clone(t.Fields), func(f vector.Field) bool { return !query.MayRead(q, f.Name) })
 	}
-	a.rows = candidate(def, viewSchema, q.Tree, def.Columns)
+	a.rows = candidate(def, ast.ViewSchema, q.Tree, def.Columns)
 	return a
 }
 

@@ -16,10 +16,7 @@ import (
 	"github.com/mvd/mvd/internal/vector"
 )
 
-const (
-	viewSchema = "public"
-	infoView   = "stv_mv_info"
-)
+const infoView = "stv_mv_info"
 
 // version is one committed state of all views, and what has been read with it.
 type version struct {
@@ -103,12 +100,8 @@ func (e *Engine) historyRows(ctx context.Context, v *version) (*vector.Batch, er
 	return history.EntryRows(entries), err
 }
 
-func inViewSchema(t ast.TableName) bool {
-	return t.Schema == "" || strings.EqualFold(t.Schema, viewSchema)
-}
-
 func isSystemView(t ast.TableName) bool {
-	return history.IsSystemView(t.Name) && (inViewSchema(t) || strings.EqualFold(t.Schema, "pg_catalog"))
+	return history.IsSystemView(t.Name) && (t.InViewSchema() || strings.EqualFold(t.Schema, "pg_catalog"))
 }
 
 // inputs is what the names in a query stand for.
@@ -178,7 +171,7 @@ func (s *Session) inputs(ctx context.Context, q *ast.Query, describing bool) (in
 // pinTogether pins the tables that a query names in full, in one round of requests.
 func (s *Session) pinTogether(ctx context.Context, v *version, q *ast.Query) error {
 	names := slices.DeleteFunc(slices.Clone(q.Tables), func(t ast.TableName) bool {
-		return inViewSchema(t) || isSystemView(t) || v.tables[t.Key()] != nil || s.cfg.Reader && !s.mayName(v.views, t)
+		return t.InViewSchema() || isSystemView(t) || v.tables[t.Key()] != nil || s.cfg.Reader && !s.mayName(v.views, t)
 	})
 	if len(names) < 2 {
 		return nil
@@ -210,7 +203,7 @@ func (s *Session) baseTable(ctx context.Context, v *version, q *ast.Query, t ast
 	if table, err := s.onPath(ctx, v, q, t); table.Snapshot != nil || err != nil {
 		return table, err
 	}
-	if inViewSchema(t) && v.views.View(t.Name) != nil {
+	if t.InViewSchema() && v.views.View(t.Name) != nil {
 		return base{}, nil
 	}
 	return s.engine.pin(ctx, v, q, t)
@@ -226,7 +219,7 @@ func (s *Session) onPath(ctx context.Context, v *version, q *ast.Query, t ast.Ta
 		return base{}, nil
 	}
 	for _, t.Schema = range schemasOf(s.get(searchPath)) {
-		if inViewSchema(t) && v.views.View(t.Name) != nil {
+		if t.InViewSchema() && v.views.View(t.Name) != nil {
 			break
 		}
 		if v.views.Schema(t.Schema) != nil {

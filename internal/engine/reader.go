@@ -42,7 +42,7 @@ func (s *Session) mayName(at *store.Snapshot, t ast.TableName) bool {
 
 // readerTable is [Session.baseTable] for a reader, to whom a view comes before any table.
 func (s *Session) readerTable(ctx context.Context, v *version, q *ast.Query, t ast.TableName) (base, error) {
-	if inViewSchema(t) && v.views.View(t.Name) != nil {
+	if t.InViewSchema() && v.views.View(t.Name) != nil {
 		return base{}, nil
 	}
 	schemas, full := []string{t.Schema}, t
@@ -59,7 +59,7 @@ func (s *Session) readerTable(ctx context.Context, v *version, q *ast.Query, t a
 		}
 		return table, err
 	}
-	if !inViewSchema(t) {
+	if !t.InViewSchema() {
 		return base{}, denied(q, t)
 	}
 	names := history.SystemViews()

@@ -175,23 +175,6 @@ func readsOf(stages []*stage) (reads Reads) {
 	return reads
 }
 
-// collectRows adds a stage that nets whole rows by value.
-func (r *run) collectRows(rows *collector, streams []*stream, width int) *stage {
-	all := firstColumns(width)
-	return r.add(&stage{streams: streams, finish: rows.seal, sink: func(w *worker) operator {
-		writer := rows.change.Writer()
-		var cols []*vector.Vector
-		return func(f *frame) error {
-			cols = f.list(cols, all)
-			w.encoder.Rows(cols, f.len)
-			for i := range f.len {
-				writer.Add(w.encoder.At(i), nil, f.weightAt(i))
-			}
-			return nil
-		}
-	}})
-}
-
 func firstColumns(n int) []int {
 	cols := make([]int, n)
 	for i := range cols {
@@ -255,18 +238,4 @@ func (c *compiler) streams(n plan.Node, v version, only *restriction) []*stream 
 	default:
 		panic(fmt.Sprintf("no operator for %T", n))
 	}
-}
-
-// partitionTasks returns a task for each partition of a collection.
-func partitionTasks(c *store.Collection, read func(part, parts int, emit func(*vector.Batch) error) error) []task {
-	if c.Empty() {
-		return nil
-	}
-	tasks := make([]task, partitions(c))
-	for part := range tasks {
-		tasks[part] = func(_ context.Context, _ *worker, emit func(*vector.Batch) error) error {
-			return read(part, len(tasks), emit)
-		}
-	}
-	return tasks
 }

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/plan"
 	"github.com/mvd/mvd/internal/store"
 )
@@ -108,90 +107,6 @@ func (r *run) release() {
 		c.arriving.Discard()
 	}
 	r.collectors = nil
-}
-
-// collector builds one collection from any number of goroutines.
-type collector struct {
-	change *store.Change
-	sealed *store.Collection
-	// leaving is set if the entries are for other tasks to seal, and arriving
-	// takes the place of change if other tasks have sealed them.
-	leaving  bool
-	arriving *store.Assembly
-}
-
-func (r *run) newCollector(mode store.Mode) *collector {
-	c := &collector{change: r.engine.store.NewChange(mode)}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.collectors = append(r.collectors, c)
-	return c
-}
-
-func (c *collector) seal(ctx context.Context) (err error) {
-	switch {
-	case c.arriving != nil:
-		c.sealed, err = c.arriving.Seal()
-	case !c.leaving:
-		c.sealed, err = c.change.Seal(ctx)
-	}
-	return err
-}
-
-// collection returns what was sealed, or nil if there is no collector.
-func (c *collector) collection() *store.Collection {
-	if c == nil {
-		return nil
-	}
-	return c.sealed
-}
-
-// partitions returns the number of tasks into which work on c is cut.
-func partitions(c *store.Collection) int {
-	const entriesPerTask, most = 4096, 256
-	parts := 1
-	for parts < most && int64(parts)*entriesPerTask < c.Len() {
-		parts *= 2
-	}
-	return parts
-}
-
-// parallel calls fn for 0 to n−1 on at most lanes goroutines, and returns the
-// first error. lane tells the goroutines apart.
-func parallel(ctx context.Context, lanes, n int, fn func(lane, i int) error) error {
-	var (
-		mu    sync.Mutex
-		next  int
-		first error
-		wg    sync.WaitGroup
-	)
-	claim := func(err error) (i int, ok bool) {
-		mu.Lock()
-		defer mu.Unlock()
-		if first == nil {
-			first = err
-		}
-		if first == nil && next < n {
-			first = ctx.Err()
-		}
-		next++
-		return next - 1, first == nil && next <= n
-	}
-	call := func(lane, i int) (err error) {
-		defer fault.Recover(&err)
-		return fn(lane, i)
-	}
-	work := func(lane int) {
-		for i, ok := claim(nil); ok; {
-			i, ok = claim(call(lane, i))
-		}
-	}
-	for lane := 1; lane < min(lanes, n); lane++ {
-		wg.Go(func() { work(lane) })
-	}
-	work(0)
-	wg.Wait()
-	return first
 }
 
 // progress adds up the table rows of a run.

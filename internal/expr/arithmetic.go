@@ -81,7 +81,7 @@ func bindDecimalProduct(args []Expr) (Expr, error) {
 }
 
 func bindSigned(name string, arg Expr) (Expr, error) {
-	if v := constant(arg); v != nil && name == "-" && !isLiteral(arg) && v.Type.IsInteger() && wideAt(v, 0) == limits(v.Type).lo {
+	if v := constant(arg); v != nil && name == "-" && !isLiteral(arg) && v.Type.IsInteger() && v.Wide(0) == limits(v.Type).lo {
 		return nil, noKernel(name, []Expr{arg}) // DuckDB widens the constant
 	}
 	t := arg.Type()
@@ -127,7 +127,7 @@ func exactArithmetic(name string) impl {
 func checkedRows(name string, op exactOp, t vector.Type) kernel {
 	room := limits(t)
 	return eachRow(func(out *vector.Vector, in []*vector.Vector, i int) error {
-		r, ok := op(wideAt(in[0], i), wideAt(in[1], i))
+		r, ok := op(in[0].Wide(i), in[1].Wide(i))
 		if !ok || !room.holds(r) {
 			return overflow(vector.Text(in[0], i)+" "+name+" "+vector.Text(in[1], i), t)
 		}
@@ -226,7 +226,7 @@ func safeDivision(c *call) bool {
 func divisionKernel(c *call) kernel {
 	modulo, least := c.name == "%", limits(c.args[0].Type()).lo
 	checked := eachRow(func(out *vector.Vector, in []*vector.Vector, i int) error {
-		a, b := wideAt(in[0], i), wideAt(in[1], i)
+		a, b := in[0].Wide(i), in[1].Wide(i)
 		if b == zero {
 			return divisionByZero()
 		}

@@ -114,10 +114,10 @@ func compareToConstant(x Expr, outcome [3]int64, limit Expr) (rangeTest, bool) {
 	if v == nil || v.Type.Layout() != vector.IntLayout && v.Type.Layout() != vector.WideLayout {
 		return rangeTest{}, false
 	}
-	value, factor := wideAt(v, 0), one
+	value, factor := v.Wide(0), one
 	if c := named(x, "cast"); c != nil {
 		switch from := c.args[0].Type(); {
-		case isExact(from) && isExact(c.t) && c.t.Scale >= from.Scale && c.isSafe():
+		case from.IsExact() && c.t.IsExact() && c.t.Scale >= from.Scale && c.isSafe():
 			x, factor = c.args[0], pow10[c.t.Scale-from.Scale]
 		case from.Kind == vector.Date && isMicros(c.t) && !infinite(v.Ints[0]):
 			x, factor = c.args[0], vector.Widen(microsPerDay)

@@ -18,8 +18,7 @@ func isMicros(t vector.Type) bool { return t.Kind == vector.Timestamp || t.Kind 
 
 // DuckDB takes the greatest value of a date or a timestamp, and its negation,
 // for infinity.
-func infinite(stamp int64) bool    { return stamp == math.MaxInt64 || stamp == -math.MaxInt64 }
-func infiniteDate(days int64) bool { return days == math.MaxInt32 || days == -math.MaxInt32 }
+func infinite(stamp int64) bool { return stamp == math.MaxInt64 || stamp == -math.MaxInt64 }
 
 func floorDiv(a, b int64) int64 { return a/b - bit(a%b < 0) }
 func floorMod(a, b int64) int64 { return a - b*floorDiv(a, b) }
@@ -36,7 +35,7 @@ func momentOf(stamp int64) moment {
 func momentAt(v *vector.Vector, i int) (moment, bool) {
 	x := v.Ints[i]
 	if v.Type.Kind == vector.Date {
-		return moment{days: x}, !infiniteDate(x)
+		return moment{days: x}, !vector.IsInfiniteDate(x)
 	}
 	return momentOf(x), !infinite(x)
 }
@@ -97,7 +96,7 @@ func addMonths(days, n int64) int64 {
 }
 
 func dateToMicros(days int64) (int64, bool) {
-	if infiniteDate(days) {
+	if vector.IsInfiniteDate(days) {
 		return days / math.MaxInt32 * math.MaxInt64, true
 	}
 	return moment{days: days}.stamp()

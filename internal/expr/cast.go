@@ -54,7 +54,7 @@ func Cast(e Expr, t vector.Type, try bool) (Expr, error) {
 // printable reports whether [vector.AppendText] writes t as DuckDB does.
 func printable(t vector.Type) bool { return t.Kind <= vector.Interval }
 
-func isExactOrBool(t vector.Type) bool { return isExact(t) || t.Kind == vector.Bool }
+func isExactOrBool(t vector.Type) bool { return t.IsExact() || t.Kind == vector.Bool }
 
 func conversion(from, to vector.Type) (impl, bool) {
 	switch {
@@ -64,7 +64,7 @@ func conversion(from, to vector.Type) (impl, bool) {
 		})), printable(from) || from.Kind == vector.Variant || isShape(from)
 	case from.Kind == vector.String:
 		return parseText(to)
-	case isExactOrBool(from) && isExact(to):
+	case isExactOrBool(from) && to.IsExact():
 		return impl{node: newExactCast, span: exactCastSpan}, true
 	case isExactOrBool(from) && to.Layout() == vector.FloatLayout:
 		return total(exactToFloat), true
@@ -97,17 +97,17 @@ func converter(from, to vector.Type) convertRow {
 	switch {
 	case from.IsNumeric() && to.Kind == vector.Bool:
 		return func(out, in *vector.Vector, i int) bool {
-			out.Ints[i] = bit(wideAt(in, i) != zero && (!fromFloat || in.Floats()[i] != 0))
+			out.Ints[i] = bit(in.Wide(i) != zero && (!fromFloat || in.Floats()[i] != 0))
 			return true
 		}
-	case isExactOrBool(from) && isExact(to):
+	case isExactOrBool(from) && to.IsExact():
 		room := limits(to)
 		return func(out, in *vector.Vector, i int) bool {
-			x, ok := rescale(wideAt(in, i), from.Scale, to.Scale)
+			x, ok := rescale(in.Wide(i), from.Scale, to.Scale)
 			setWide(out, i, x)
 			return ok && room.holds(x)
 		}
-	case fromFloat && isExact(to):
+	case fromFloat && to.IsExact():
 		return floatToExact(to)
 	case fromFloat && to.Kind == vector.Float:
 		return func(out, in *vector.Vector, i int) bool {
@@ -209,23 +209,14 @@ func exactToFloat(out *vector.Vector, in []*vector.Vector) error {
 	for i := range dst {
 		switch {
 		case single:
-			dst[i] = nearestFloat(wideAt(v, i), scale, 32)
+			dst[i] = nearestFloat(v.Wide(i), scale, 32)
 		case scale == 0:
-			dst[i] = wideToDouble(v.Wides[i])
+			dst[i] = v.Wides[i].Double()
 		default:
-			dst[i] = DecimalToDouble(wideAt(v, i), scale)
+			dst[i] = DecimalToDouble(v.Wide(i), scale)
 		}
 	}
 	return nil
-}
-
-// wideToDouble rounds each half and then their sum, as DuckDB does, and so may
-// miss the nearest double.
-func wideToDouble(x vector.Int128) float64 {
-	if x.Hi == -1 {
-		return -float64(^x.Lo) - 1
-	}
-	return float64(x.Lo) + float64(x.Hi)*0x1p64
 }
 
 // floatToWide converts a whole number whose magnitude is below 2^127.

@@ -209,7 +209,7 @@ func needsFirstNewYear(e term, row []*vector.Vector) (found bool) {
 }
 
 func differs(got *vector.Vector, i int, want *vector.Vector, j int) string {
-	if got.IsNull(i) && wideAt(got, i) != zero {
+	if got.IsNull(i) && got.Wide(i) != zero {
 		return "a NULL's slot is not zero"
 	}
 	if got.Type.Kind == vector.String && show(got, i) == strings.ReplaceAll(show(want, j), "-nan", "nan") {

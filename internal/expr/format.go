@@ -21,7 +21,7 @@ func Format(e Expr, columnName func(index int) string) string {
 }
 
 func shown(e Expr) Expr {
-	if c := named(e, "cast"); c != nil && isExact(c.t) && c.isSafe() && c.t.Scale >= c.args[0].Type().Scale {
+	if c := named(e, "cast"); c != nil && c.t.IsExact() && c.isSafe() && c.t.Scale >= c.args[0].Type().Scale {
 		return shown(c.args[0])
 	}
 	return e

@@ -161,8 +161,8 @@ func shiftDates(name string) kernel {
 	direction := direction(name)
 	return eachRow(func(out *vector.Vector, in []*vector.Vector, i int) error {
 		days := in[0].Ints[i]
-		if !infiniteDate(days) {
-			if days += direction * in[1].Ints[i]; !fits32(days) || infiniteDate(days) {
+		if !vector.IsInfiniteDate(days) {
+			if days += direction * in[1].Ints[i]; !fits32(days) || vector.IsInfiniteDate(days) {
 				return overflow(vector.Text(in[0], i)+" "+name+" "+vector.Text(in[1], i), date)
 			}
 		}

@@ -17,7 +17,7 @@ func bindMonthsBetween(name string, args []Expr) (Expr, error) {
 	}
 	rows := func(out *vector.Vector, in []*vector.Vector, i int) error {
 		a, b := moment{days: in[0].Ints[i]}, moment{days: in[1].Ints[i]}
-		if infiniteDate(a.days) || infiniteDate(b.days) {
+		if vector.IsInfiniteDate(a.days) || vector.IsInfiniteDate(b.days) {
 			return fault.New(fault.InvalidParameter, "MONTHS_BETWEEN cannot take an infinite date").
 				WithHint("Leave such rows out with WHERE or CASE.")
 		}

@@ -12,12 +12,12 @@ func bindAbs(name string, args []Expr) (Expr, error) {
 	switch {
 	case t.Layout() == vector.FloatLayout:
 		return build(name, t, total(floatRows(math.Abs)), args...), nil
-	case !isExact(t) || isNull(args[0]):
+	case !t.IsExact() || isNull(args[0]):
 		return nil, noKernel(name, args)
 	}
 	least := limits(t).lo
 	how := partial(eachRow(func(out *vector.Vector, in []*vector.Vector, i int) error {
-		x := wideAt(in[0], i)
+		x := in[0].Wide(i)
 		if x == least && t.IsInteger() {
 			return overflow("ABS("+vector.Text(in[0], i)+")", t)
 		}
@@ -38,7 +38,7 @@ func bindSign(name string, args []Expr) (Expr, error) {
 			x := in[0].Floats()[i]
 			return bit(x > 0) - bit(x < 0)
 		}
-		return sign(wideAt(in[0], i))
+		return sign(in[0].Wide(i))
 	})), args...), nil
 }
 
@@ -82,7 +82,7 @@ func bindRounding(name string, args []Expr) (Expr, error) {
 	t.Scale = uint8(max(digits, 0))
 	room, zeros := limits(t), pow10[max(-digits, 0)]
 	how := partial(eachRow(func(out *vector.Vector, in []*vector.Vector, i int) error {
-		r, ok := multiply(dropDigits(wideAt(in[0], i), dropped, round.exact), zeros)
+		r, ok := multiply(dropDigits(in[0].Wide(i), dropped, round.exact), zeros)
 		if !ok || !room.holds(r) {
 			return overflow(vector.Text(in[0], i)+", rounded,", t)
 		}

@@ -59,7 +59,7 @@ var boolSpellings = map[string]int64{
 func valueParser(t vector.Type) func(text string) (vector.Int128, bool) {
 	var parse func(string) (int64, bool)
 	switch {
-	case isExact(t):
+	case t.IsExact():
 		room := limits(t)
 		return func(text string) (vector.Int128, bool) {
 			x, ok := parseExact(trimSpace(text), t.Scale)

@@ -83,7 +83,7 @@ func substringOf() impl {
 	room := span{vector.Widen(-math.MaxUint32 - 1), vector.Widen(math.MaxUint32)}
 	how := partial(bytesRows(func(dst []byte, in []*vector.Vector, i int) ([]byte, error) {
 		for _, v := range in[1:] {
-			if !room.holds(wideAt(v, i)) {
+			if !room.holds(v.Wide(i)) {
 				return nil, overflow(vector.Text(v, i), integer)
 			}
 		}

@@ -140,7 +140,7 @@ func isStringLiteral(e Expr) bool { return isLiteral(e) && e.Type().Kind == vect
 
 // fitsAsLiteral reports whether e is an integer literal that integer type t holds.
 func fitsAsLiteral(e Expr, t vector.Type) bool {
-	return isLiteral(e) && e.Type().IsInteger() && t.IsInteger() && limits(t).holds(wideAt(constant(e), 0))
+	return isLiteral(e) && e.Type().IsInteger() && t.IsInteger() && limits(t).holds(constant(e).Wide(0))
 }
 
 // meet returns the type of a mix of two expressions, where a literal gives way.

@@ -128,7 +128,7 @@ func (g *variantGetter) convert(out *vector.Vector, i int) bool {
 	if cast == nil || !cast(&g.result, &g.scalar, 0) {
 		return false
 	}
-	setWide(out, i, wideAt(&g.result, 0))
+	setWide(out, i, g.result.Wide(0))
 	return true
 }
 
@@ -156,15 +156,15 @@ func scalarBytes(dst []byte, v *vector.Vector, to vector.Kind) ([]byte, bool) {
 func scalarConverter(from, to vector.Type) convertRow {
 	switch {
 	case from.Equal(to), from.Kind == vector.Float && to.Kind == vector.Double:
-		return func(out, in *vector.Vector, i int) bool { setWide(out, i, wideAt(in, i)); return true }
+		return func(out, in *vector.Vector, i int) bool { setWide(out, i, in.Wide(i)); return true }
 	case from.Kind == vector.String:
 		return textConverter(to)
 	case isExactOrBool(from) && to.Layout() == vector.FloatLayout:
 		return func(out, in *vector.Vector, i int) bool {
 			if to.Kind == vector.Float {
-				out.Floats()[i] = nearestFloat(wideAt(in, i), from.Scale, 32)
+				out.Floats()[i] = nearestFloat(in.Wide(i), from.Scale, 32)
 			} else {
-				out.Floats()[i] = DecimalToDouble(wideAt(in, i), from.Scale)
+				out.Floats()[i] = DecimalToDouble(in.Wide(i), from.Scale)
 			}
 			return true
 		}

@@ -22,16 +22,6 @@ var (
 	}()
 )
 
-func isExact(t vector.Type) bool { return t.IsInteger() || t.Kind == vector.Decimal }
-
-// wideAt returns row i of a column of the int or the wide layout.
-func wideAt(v *vector.Vector, i int) vector.Int128 {
-	if len(v.Wides) > 0 {
-		return v.Wides[i]
-	}
-	return vector.Widen(v.Ints[i])
-}
-
 // setWide sets row i of a column of either layout to a value that fits it.
 func setWide(v *vector.Vector, i int, x vector.Int128) {
 	if len(v.Wides) > 0 {
@@ -169,7 +159,7 @@ func limits(t vector.Type) span {
 // spanOf returns the values that an exact expression can take.
 func spanOf(e Expr) span {
 	if v := constant(e); v != nil {
-		return span{wideAt(v, 0), wideAt(v, 0)}
+		return span{v.Wide(0), v.Wide(0)}
 	}
 	if c, ok := e.(*call); ok && c.span != nil {
 		if s, fits := c.span(c); fits {

@@ -137,9 +137,6 @@ func Append(tx *store.Tx, e Entry) error {
 	return err
 }
 
-// Read returns the log, oldest first.
-func Read(ctx context.Context, s *store.Store) ([]Entry, error) { return After(ctx, s, 0, 0) }
-
 // After returns the entries whose ID is greater than id, oldest first. A limit
 // of 0 means all of them.
 func After(ctx context.Context, s *store.Store, id int64, limit int) ([]Entry, error) {

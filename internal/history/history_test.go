@@ -44,7 +44,7 @@ func TestOnlyCommittedEntriesAreShown(t *testing.T) {
 		}
 		tx.Close()
 	}
-	entries, err := history.Read(t.Context(), s)
+	entries, err := history.After(t.Context(), s, 0, 0)
 	require.NoError(t, err)
 	entry.ID = 1
 	require.Equal(t, []history.Entry{entry}, entries)
@@ -112,5 +112,5 @@ func TestPagingTrimmingAndCaching(t *testing.T) {
 	}
 	add("d", 8)
 	require.Equal(t, "d", shown())
-	require.Equal(t, []int64{5}, ids(history.Read(ctx, s)), "an ID is never reused")
+	require.Equal(t, []int64{5}, ids(history.After(ctx, s, 0, 0)), "an ID is never reused")
 }

@@ -100,9 +100,9 @@ func interpolate(v *vector.Vector, i, j int, part float64, out *vector.Vector) {
 func interpolateWide(from, to vector.Int128, part float64) vector.Int128 {
 	distance := to.Sub(from)
 	if wrapped := (distance.Hi < 0) != (to.Cmp(from) < 0); wrapped {
-		return truncate(math.FMA(wideFloat(from), 1-part, wideFloat(to)*part))
+		return truncate(math.FMA(from.Double(), 1-part, to.Double()*part))
 	}
-	return from.Add(truncate(wideFloat(distance) * part))
+	return from.Add(truncate(distance.Double() * part))
 }
 
 // toFloat returns row i of a column of numbers, unscaled, or of times.
@@ -111,18 +111,10 @@ func toFloat(v *vector.Vector, i int) float64 {
 	case vector.FloatLayout:
 		return v.Floats()[i]
 	case vector.WideLayout:
-		return wideFloat(v.Wides[i])
+		return v.Wides[i].Double()
 	default:
 		return float64(v.Ints[i])
 	}
-}
-
-// wideFloat rounds each half apart, as DuckDB does.
-func wideFloat(x vector.Int128) float64 {
-	if x.Hi == -1 {
-		return -float64(^x.Lo) - 1
-	}
-	return float64(x.Lo) + float64(x.Hi)*0x1p64
 }
 
 func truncate(x float64) vector.Int128 {

@@ -28,10 +28,10 @@ type Shares struct {
 	Groups int64
 }
 
-// Divide returns the shares of a limit; 0 stands for [Default].
+// Divide returns the shares of a limit; 0 stands for [defaultLimit].
 func Divide(limit Size) Shares {
 	if limit == 0 {
-		limit = Default()
+		limit = defaultLimit()
 	}
 	percent := int64(limit) / 100
 	return Shares{
@@ -50,8 +50,8 @@ func Check(limit Size) error {
 	return nil
 }
 
-// Default returns the limit for the memory that the process may use.
-func Default() Size { return defaultFor(available()) }
+// defaultLimit returns the limit for the memory that the process may use.
+func defaultLimit() Size { return defaultFor(available()) }
 
 // defaultFor takes an eighth of a large machine, and up to half of a small one.
 func defaultFor(total int64) Size {

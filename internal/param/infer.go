@@ -20,15 +20,15 @@ var Numeric = vector.DecimalOf(28, 10)
 // maxGuesses bounds the binds spent on parameters that hold up inference.
 const maxGuesses = 16
 
-// Usable returns the type in which values that are declared or inferred as t are written.
-func Usable(t vector.Type) vector.Type {
+// usable returns the type in which values that are declared or inferred as t are written.
+func usable(t vector.Type) vector.Type {
 	switch t.Kind {
 	case vector.TinyInt:
 		return vector.Of(vector.SmallInt)
 	case vector.Decimal, vector.HugeInt:
 		return Numeric
 	case vector.List:
-		return listOf(Usable(t.Fields[0].Type))
+		return listOf(usable(t.Fields[0].Type))
 	case vector.Opaque:
 		if t.Name != "JSON" {
 			return vector.Of(vector.String)
@@ -51,7 +51,7 @@ func Guess(tokens []token.Token, declared []vector.Type) []vector.Type {
 	types := make([]vector.Type, len(declared))
 	for i, t := range declared {
 		if !isOpen(t) {
-			types[i] = Usable(t)
+			types[i] = usable(t)
 		}
 	}
 	for i, t := range tokens {
@@ -175,9 +175,9 @@ func infer(ctx context.Context, b *query.Binder, tokens []token.Token, types []v
 		found, err := b.Parameters(ctx, func(terms []ast.Term) []ast.Term { return Fill(simplifier{types, arrays}.simplify(terms), constants) })
 		for i := range types {
 			if t, ok := found[nameOf(i)]; ok && arrays[i] {
-				types[i] = listOf(Usable(t))
+				types[i] = listOf(usable(t))
 			} else if ok {
-				types[i] = Usable(t)
+				types[i] = usable(t)
 			}
 		}
 		return len(found) > 0, err

@@ -25,13 +25,13 @@ func (s simplifier) unknown(t ast.Term) bool {
 
 func (s simplifier) simplify(terms []ast.Term) (out []ast.Term) {
 	for i := 0; i < len(terms); i++ {
-		t, next, before := terms[i], at(terms, i+1), at(out, len(out)-1)
+		t, next, before := terms[i], ast.TermAt(terms, i+1), ast.TermAt(out, len(out)-1)
 		t.Inner = s.simplify(t.Inner)
 		switch bare := s.unknown(t) && !next.Is("::"); {
 		case t.Is("any", "some", "all") && before.Kind == token.Symbol && len(next.Inner) == 1 && s.unknown(next.Inner[0]):
 			s.arrays[Index(next.Inner[0].Token)] = true
 			continue
-		case bare && next.Is("*") && at(terms, i+2).Is("interval"):
+		case bare && next.Is("*") && ast.TermAt(terms, i+2).Is("interval"):
 			out, t = append(out, t), raw("::DOUBLE", t.Pos)
 		case bare && isArithmetic(before):
 			out = out[:len(out)-1]
@@ -39,7 +39,7 @@ func (s simplifier) simplify(terms []ast.Term) (out []ast.Term) {
 				out = append(out[:start:start], coalesce(out[start:], t)...)
 				continue
 			}
-			if at(out, len(out)-1).Kind == token.String || at(out, len(out)-1).Kind == token.Param {
+			if ast.TermAt(out, len(out)-1).Kind == token.String || ast.TermAt(out, len(out)-1).Kind == token.Param {
 				out = append(out, before)
 			}
 		case bare && isArithmetic(next):
@@ -53,13 +53,6 @@ func (s simplifier) simplify(terms []ast.Term) (out []ast.Term) {
 	return out
 }
 
-func at(terms []ast.Term, i int) ast.Term {
-	if i < 0 || i >= len(terms) {
-		return ast.Term{}
-	}
-	return terms[i]
-}
-
 func isArithmetic(t ast.Term) bool { return t.Is("+", "-", "*", "/", "%") }
 
 func isAtom(t ast.Term) bool {
@@ -68,14 +61,14 @@ func isAtom(t ast.Term) bool {
 
 // joined reports whether the term at i continues the operand before it.
 func joined(terms []ast.Term, i int) bool {
-	t, before := at(terms, i), at(terms, i-1)
+	t, before := ast.TermAt(terms, i), ast.TermAt(terms, i-1)
 	return t.Is(".", "::") || before.Is(".", "::") || t.Is("(") && (before.Call || before.Is("cast"))
 }
 
 // operandStart returns where the name, number, call or parentheses that terms end with begin.
 func operandStart(terms []ast.Term) int {
 	start := len(terms) - 1
-	if !isAtom(at(terms, start)) {
+	if !isAtom(ast.TermAt(terms, start)) {
 		return len(terms)
 	}
 	for start > 0 && joined(terms, start) {
@@ -86,7 +79,7 @@ func operandStart(terms []ast.Term) int {
 
 // operandEnd returns the end of such an operand at i.
 func operandEnd(terms []ast.Term, i int) int {
-	if !isAtom(at(terms, i)) {
+	if !isAtom(ast.TermAt(terms, i)) {
 		return i
 	}
 	for i++; i < len(terms) && joined(terms, i); {

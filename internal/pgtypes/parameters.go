@@ -197,9 +197,9 @@ func numericText(b []byte) ([]byte, error) {
 	for power > 0 && digit(power) == 0 {
 		power--
 	}
-	text = appendPadded(text, digit(power), 1)
+	text = vector.AppendPadded(text, digit(power), 1)
 	for power--; power >= 0; power-- {
-		text = appendPadded(text, digit(power), 4)
+		text = vector.AppendPadded(text, digit(power), 4)
 	}
 	if scale == 0 {
 		return text, nil
@@ -207,7 +207,7 @@ func numericText(b []byte) ([]byte, error) {
 	text = append(text, '.')
 	end := len(text) + scale
 	for ; len(text) < end; power-- {
-		text = appendPadded(text, digit(power), 4)
+		text = vector.AppendPadded(text, digit(power), 4)
 	}
 	return text[:end], nil
 }

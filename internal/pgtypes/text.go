@@ -112,7 +112,7 @@ func appendDecimal(dst []byte, x vector.Int128, scale int) []byte {
 		digits = strconv.AppendUint(digits, x.Lo, 10)
 	} else {
 		high, low := bits.Div64(uint64(x.Hi), x.Lo, 1e19)
-		digits = appendPadded(strconv.AppendUint(digits, high, 10), low, 19)
+		digits = vector.AppendPadded(strconv.AppendUint(digits, high, 10), low, 19)
 	}
 	whole := len(digits) - scale
 	if whole > 0 {
@@ -127,17 +127,6 @@ func appendDecimal(dst []byte, x vector.Int128, scale int) []byte {
 		dst = append(dst, '0')
 	}
 	return append(dst, digits...)
-}
-
-// appendPadded appends x with zeros before it to make at least width digits.
-func appendPadded(dst []byte, x uint64, width int) []byte {
-	var room [20]byte
-	i := len(room)
-	for ; x > 0 || len(room)-i < width; x /= 10 {
-		i--
-		room[i] = byte('0' + x%10)
-	}
-	return append(dst, room[i:]...)
 }
 
 func appendBytea(dst, b []byte) []byte { return hex.AppendEncode(append(dst, `\x`...), b) }

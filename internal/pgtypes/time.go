@@ -17,8 +17,6 @@ const (
 	epochMicros = epochDays * dayMicros
 )
 
-func isInfiniteDate(days int64) bool { return days == math.MaxInt32 || days == -math.MaxInt32 }
-
 func isInfiniteTimestamp(x int64) bool { return x == math.MaxInt64 || x == -math.MaxInt64 }
 
 // microseconds returns a timestamp in the finest unit that PostgreSQL has, rounded down.
@@ -37,27 +35,20 @@ func floorDivide(x, by int64) (quotient, remainder int64) {
 	return x / by, x % by
 }
 
-func appendInfinity(dst []byte, sign int64) []byte {
-	if sign < 0 {
-		dst = append(dst, '-')
-	}
-	return append(dst, "infinity"...)
-}
-
 // appendDay appends a date, and returns the era that must end the value.
 func appendDay(dst []byte, days int64) (_ []byte, era string) {
 	year, month, day := time.Unix(days*86400, 0).UTC().Date()
 	if year <= 0 {
 		year, era = 1-year, " BC"
 	}
-	dst = append(appendPadded(dst, uint64(year), 4), '-')
-	dst = append(appendPadded(dst, uint64(month), 2), '-')
-	return appendPadded(dst, uint64(day), 2), era
+	dst = append(vector.AppendPadded(dst, uint64(year), 4), '-')
+	dst = append(vector.AppendPadded(dst, uint64(month), 2), '-')
+	return vector.AppendPadded(dst, uint64(day), 2), era
 }
 
 func appendDate(dst []byte, days int64) []byte {
-	if isInfiniteDate(days) {
-		return appendInfinity(dst, days)
+	if vector.IsInfiniteDate(days) {
+		return vector.AppendInfinity(dst, days)
 	}
 	dst, era := appendDay(dst, days)
 	return append(dst, era...)
@@ -65,18 +56,18 @@ func appendDate(dst []byte, days int64) []byte {
 
 func appendClock(dst []byte, micros uint64) []byte {
 	seconds, fraction := micros/1e6, micros%1e6
-	dst = append(appendPadded(dst, seconds/3600, 2), ':')
-	dst = append(appendPadded(dst, seconds/60%60, 2), ':')
-	dst = appendPadded(dst, seconds%60, 2)
+	dst = append(vector.AppendPadded(dst, seconds/3600, 2), ':')
+	dst = append(vector.AppendPadded(dst, seconds/60%60, 2), ':')
+	dst = vector.AppendPadded(dst, seconds%60, 2)
 	if fraction != 0 {
-		dst = bytes.TrimRight(appendPadded(append(dst, '.'), fraction, 6), "0")
+		dst = bytes.TrimRight(vector.AppendPadded(append(dst, '.'), fraction, 6), "0")
 	}
 	return dst
 }
 
 func appendTimestamp(dst []byte, micros int64, separator byte, zone string) []byte {
 	if isInfiniteTimestamp(micros) {
-		return appendInfinity(dst, micros)
+		return vector.AppendInfinity(dst, micros)
 	}
 	days, clock := floorDivide(micros, dayMicros)
 	dst, era := appendDay(dst, days)

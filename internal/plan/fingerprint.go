@@ -13,11 +13,8 @@ import (
 // Fingerprints remembers the fingerprint of each node that it has seen.
 type Fingerprints map[Node]string
 
-// Fingerprint identifies what a node computes and the state that it keeps.
-// It rests on field ids and types, so renaming a column does not change it.
-func Fingerprint(n Node) string { return Fingerprints{}.Of(n) }
-
-// Of returns the [Fingerprint] of n.
+// Of returns the fingerprint of n, which identifies what it computes and the state that
+// it keeps. It rests on field ids and types, so renaming a column does not change it.
 func (f Fingerprints) Of(n Node) string {
 	if known, ok := f[n]; ok {
 		return known

@@ -61,7 +61,7 @@ func (c clause) item(i int) (expr.Expr, error) {
 // alias returns the position of the last select item of a name, or −1.
 func (c clause) alias(col *ast.Column) int {
 	for i, item := range slices.Backward(c.aliases) {
-		if len(col.Parts) == 1 && item.expr != nil && sameName(item.name, col.Parts[0].Name) {
+		if len(col.Parts) == 1 && item.expr != nil && ast.SameName(item.name, col.Parts[0].Name) {
 			return i
 		}
 	}

@@ -3,7 +3,6 @@ package planner
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/expr"
@@ -34,7 +33,7 @@ func countMentions(s *ast.Select) map[string]int {
 	mentions := map[string]int{}
 	ast.Walk(s, func(n ast.Node) bool {
 		if ref, ok := n.(*ast.TableRef); ok && ref.Name.Schema == "" {
-			mentions[foldName(ref.Name.Name)]++
+			mentions[ast.FoldName(ref.Name.Name)]++
 		}
 		return true
 	})
@@ -44,7 +43,7 @@ func countMentions(s *ast.Select) map[string]int {
 // named binds a CTE or a base table.
 func (b *binder) named(ref *ast.TableRef, ctes *cte) (relation, scope, error) {
 	for w := ctes; w != nil && ref.Name.Schema == ""; w = w.outer {
-		if !sameName(w.Name.Name, ref.Name.Name) {
+		if !ast.SameName(w.Name.Name, ref.Name.Name) {
 			continue
 		}
 		here := b.enclosing
@@ -54,7 +53,7 @@ func (b *binder) named(ref *ast.TableRef, ctes *cte) (relation, scope, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		if b.mentions[foldName(w.Name.Name)] > 1 {
+		if b.mentions[ast.FoldName(w.Name.Name)] > 1 {
 			settleTies(&projection{input: out.relation, exprs: rowsOf(out).values})
 		}
 		if out.names, err = rename(out.names, w.Columns); err != nil {
@@ -120,10 +119,10 @@ func rename(names []string, aliases []ast.Ident) ([]string, error) {
 			name = aliases[i].Name
 		}
 		renamed[i] = name
-		for n := 1; taken[foldName(renamed[i])]; n++ {
+		for n := 1; taken[ast.FoldName(renamed[i])]; n++ {
 			renamed[i] = fmt.Sprintf("%s_%d", name, n)
 		}
-		taken[foldName(renamed[i])] = true
+		taken[ast.FoldName(renamed[i])] = true
 	}
 	return renamed, nil
 }
@@ -204,15 +203,3 @@ func (b *binder) using(j *ast.Join, left, right scope) ([]condition, error) {
 	}
 	return conds, nil
 }
-
-// foldName is the form in which names compare. DuckDB folds ASCII letters only.
-func foldName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r - 'A' + 'a'
-		}
-		return r
-	}, name)
-}
-
-func sameName(a, b string) bool { return len(a) == len(b) && foldName(a) == foldName(b) }

@@ -113,7 +113,7 @@ func TestBenchmarkViews(t *testing.T) {
 	for _, s := range statements {
 		view := s.(*ast.CreateView)
 		root := planLikeDuckDB(t, conn, c, view.Query)
-		require.Equal(t, plan.Fingerprint(root), plan.Fingerprint(maintained(t, c, view.Query.Text).Root))
+		require.Equal(t, plan.Fingerprints{}.Of(root), plan.Fingerprints{}.Of(maintained(t, c, view.Query.Text).Root))
 		for _, j := range joinsOf(root) {
 			require.NotEmpty(t, j.Keys, view.Name.Name)
 			if j.Strategy == plan.Indexed {

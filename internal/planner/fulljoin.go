@@ -3,6 +3,7 @@ package planner
 import (
 	"slices"
 
+	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/expr"
 	"github.com/mvd/mvd/internal/plan"
 	"github.com/mvd/mvd/internal/vector"
@@ -64,7 +65,7 @@ func (c scopeColumn) merged() bool {
 func checkMerge(name string, s scope) error {
 	var types []vector.Type
 	for _, c := range s {
-		if sameName(c.name, name) {
+		if ast.SameName(c.name, name) {
 			types = append(types, c.qualified.Type())
 		}
 	}

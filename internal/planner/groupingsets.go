@@ -149,7 +149,7 @@ func (c clause) setOf(groups *aggregation, n ast.Expr) (groupingSet, error) {
 // keySpelling is a key as GROUP BY spells it, and with an ordinal or alias looked up.
 type keySpelling struct{ text, meaning string }
 
-func spelling(n ast.Expr) string { return foldName(ast.Format(n)) }
+func spelling(n ast.Expr) string { return ast.FoldName(ast.Format(n)) }
 
 func twoSpellings(n ast.Expr) error {
 	return unsupported("%s as a second spelling of a key of grouping sets", ast.Format(n))

@@ -88,7 +88,7 @@ func ordinal(n ast.Expr, width int) (int, error) {
 func (c clause) namedItem(name string, core *ast.Core, selected []expr.Expr) (int, error) {
 	found, several := -1, false
 	for i, item := range slices.Backward(c.aliases) {
-		if !sameName(item.name, name) {
+		if !ast.SameName(item.name, name) {
 			continue
 		}
 		if slices.ContainsFunc(core.Items, func(w ast.SelectItem) bool { return w.Expr == item.expr && w.Alias.Name != "" }) {
@@ -129,7 +129,7 @@ func orderByOutput(s *ast.Select, out *output) ([]sortTerm, error) {
 			return nil, err
 		}
 		if name, ok := bareName(item.Expr); ok {
-			i = slices.IndexFunc(out.names, func(n string) bool { return sameName(n, name) })
+			i = slices.IndexFunc(out.names, func(n string) bool { return ast.SameName(n, name) })
 		} else if first := ast.FirstItems(s.Body); i < 0 && len(first) == len(out.cols) {
 			i = slices.IndexFunc(first, func(w ast.SelectItem) bool { return spelling(w.Expr) == spelling(item.Expr) })
 		}

@@ -118,7 +118,7 @@ func readsSorted(n ast.Node, ctes *cte) bool {
 		return readsSorted(n.Select, ctes)
 	case *ast.TableRef:
 		for w := ctes; w != nil && n.Name.Schema == ""; w = w.outer {
-			if sameName(w.Name.Name, n.Name.Name) {
+			if ast.SameName(w.Name.Name, n.Name.Name) {
 				return readsSorted(w.Select, w.outer)
 			}
 		}

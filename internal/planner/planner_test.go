@@ -180,7 +180,7 @@ func TestViewsShareAStoredJoin(t *testing.T) {
 		WHERE r.item = x.item AND id = x.item AND x.ticket = r.ticket GROUP BY kind`)
 	stored := joinsOf(a.Root)[0]
 	require.Equal(t, plan.Indexed, stored.Strategy)
-	require.Equal(t, plan.Fingerprint(stored), plan.Fingerprint(joinsOf(b.Root)[0]))
+	require.Equal(t, plan.Fingerprints{}.Of(stored), plan.Fingerprints{}.Of(joinsOf(b.Root)[0]))
 }
 
 func TestEqualSubplansAreOneNode(t *testing.T) {

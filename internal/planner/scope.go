@@ -26,7 +26,7 @@ type scopeColumn struct {
 func (c *scopeColumn) belongsTo(qualifier []ast.Ident) bool {
 	path := []string{c.table.Catalog, c.table.Schema, c.table.Name}
 	return len(qualifier) <= len(path) && slices.EqualFunc(qualifier, path[len(path)-len(qualifier):],
-		func(written ast.Ident, name string) bool { return sameName(written.Name, name) })
+		func(written ast.Ident, name string) bool { return ast.SameName(written.Name, name) })
 }
 
 // value returns what c stands for under a qualifier, or nil if it is not in reach.
@@ -50,7 +50,7 @@ func (s scope) find(parts []ast.Ident) []*scopeColumn {
 	qualifier, name := parts[:len(parts)-1], parts[len(parts)-1]
 	var found []*scopeColumn
 	for i := range s {
-		if c := &s[i]; sameName(c.name, name.Name) && c.value(qualifier) != nil {
+		if c := &s[i]; ast.SameName(c.name, name.Name) && c.value(qualifier) != nil {
 			found = append(found, c)
 		}
 	}

@@ -60,7 +60,7 @@ func (c clause) has(e ast.Expr, match func(ast.Node) bool) bool {
 		ast.Walk(pending[0], func(n ast.Node) bool {
 			if col, ok := n.(*ast.Column); ok && len(c.from.find(col.Parts)) == 0 {
 				for i, item := range c.aliases {
-					if len(col.Parts) == 1 && !seen[i] && sameName(item.name, col.Parts[0].Name) {
+					if len(col.Parts) == 1 && !seen[i] && ast.SameName(item.name, col.Parts[0].Name) {
 						seen[i], pending = true, append(pending, item.expr)
 					}
 				}

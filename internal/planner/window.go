@@ -122,7 +122,7 @@ func windowsFeedSubquery(items []selectItem, rest []ast.Expr) bool {
 		found := false
 		ast.Walk(n, func(n ast.Node) bool {
 			if col, ok := n.(*ast.Column); ok {
-				found = found || slices.ContainsFunc(aliases, func(alias string) bool { return sameName(alias, col.Parts[0].Name) })
+				found = found || slices.ContainsFunc(aliases, func(alias string) bool { return ast.SameName(alias, col.Parts[0].Name) })
 			}
 			return !found
 		})

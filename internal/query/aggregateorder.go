@@ -20,9 +20,9 @@ func settleAggregates(terms []ast.Term) []ast.Term {
 	terms = slices.Clone(terms)
 	for i := range terms {
 		terms[i].Inner = settleAggregates(terms[i].Inner)
-		name := termAt(terms, i-1)
-		windowed := termAt(terms, i+1).Is("over") || termAt(terms, i+1).Is("filter") && termAt(terms, i+3).Is("over")
-		if name.Call && !termAt(terms, i-2).Is(".") && len(terms[i].Inner) > 0 {
+		name := ast.TermAt(terms, i-1)
+		windowed := ast.TermAt(terms, i+1).Is("over") || ast.TermAt(terms, i+1).Is("filter") && ast.TermAt(terms, i+3).Is("over")
+		if name.Call && !ast.TermAt(terms, i-2).Is(".") && len(terms[i].Inner) > 0 {
 			terms[i].Inner = settleArguments(name, terms[i].Inner, windowed)
 		}
 	}

@@ -35,10 +35,10 @@ func withoutLimit(terms []ast.Term, columns []vector.Field) (u unlimited, ok boo
 	sql := func(text string) []ast.Term { return []ast.Term{verbatim(text, terms[0].Pos)} }
 	count := func(keywords ...string) []ast.Term {
 		start := indexOf(terms, end, keywords...)
-		if start == len(terms) || termAt(terms, start+1).Is("all") {
+		if start == len(terms) || ast.TermAt(terms, start+1).Is("all") {
 			return sql("NULL")
 		}
-		if start++; termAt(terms, start).Is("first", "next") {
+		if start++; ast.TermAt(terms, start).Is("first", "next") {
 			start++
 		}
 		if stop := indexOf(terms, start, "limit", "offset", "fetch", "row", "rows"); stop > start {
@@ -71,7 +71,7 @@ func withoutLimit(terms []ast.Term, columns []vector.Field) (u unlimited, ok boo
 		}
 	}
 	list := indexOf(body, indexOf(body, 0, "select"), "from", "where", "group", "having", "window", "qualify", "order")
-	for termAt(body, list-1).Is("within") {
+	for ast.TermAt(body, list-1).Is("within") {
 		list = indexOf(body, list+1, "from", "where", "group", "having", "window", "qualify", "order")
 	}
 	u.terms = slices.Concat(body[:list], hidden, body[list:])
@@ -83,10 +83,10 @@ func sortKeys(list []ast.Term) (keys [][]ast.Term) {
 	for start := 0; start < len(list); {
 		end := indexOf(list, start, ",")
 		key := list[start:end]
-		if termAt(key, len(key)-2).Is("nulls") && key[len(key)-1].Is("first", "last") {
+		if ast.TermAt(key, len(key)-2).Is("nulls") && key[len(key)-1].Is("first", "last") {
 			key = key[:len(key)-2]
 		}
-		if termAt(key, len(key)-1).Is("asc", "desc") {
+		if ast.TermAt(key, len(key)-1).Is("asc", "desc") {
 			key = key[:len(key)-1]
 		}
 		for len(key) == 1 && key[0].Is("(") && indexOf(key[0].Inner, 0, ",", "select") == len(key[0].Inner) {

@@ -34,17 +34,10 @@ func verbatim(sql string, pos int) ast.Term {
 	return ast.Term{Token: token.Token{Kind: token.Word, Text: sql, Pos: pos}}
 }
 
-func termAt(terms []ast.Term, i int) ast.Term {
-	if i < 0 || i >= len(terms) {
-		return ast.Term{}
-	}
-	return terms[i]
-}
-
 // indexOf returns the first position from start on that holds one of the keywords, or len(terms).
 func indexOf(terms []ast.Term, start int, keywords ...string) int {
 	for i := start; i < len(terms); i++ {
-		if terms[i].Is(keywords...) && (!terms[i].Is("from") || !termAt(terms, i-1).Is("distinct") || !termAt(terms, i-2).Is("is", "not")) {
+		if terms[i].Is(keywords...) && (!terms[i].Is("from") || !ast.TermAt(terms, i-1).Is("distinct") || !ast.TermAt(terms, i-2).Is("is", "not")) {
 			return i
 		}
 	}
@@ -135,15 +128,15 @@ func (h *hider) from(terms, block []ast.Term, shown *[]mention) (out []ast.Term,
 // operand notes what terms, an operand of a join with its alias, offers. It changes them in place.
 func (h *hider) operand(terms, block []ast.Term, shown *[]mention) (s side) {
 	var alias string
-	if termAt(terms, 1).Is(":") {
+	if ast.TermAt(terms, 1).Is(":") {
 		alias, terms = terms[0].Value, terms[2:]
 	}
-	t, next := termAt(terms, 0), 1
-	if termAt(terms, next).Is("as") {
+	t, next := ast.TermAt(terms, 0), 1
+	if ast.TermAt(terms, next).Is("as") {
 		next++
 	}
 	switch {
-	case t.Is("(") && !termAt(terms, next).IsIdentifier() && !termAt(t.Inner, 0).Is("select", "with", "from", "values") &&
+	case t.Is("(") && !ast.TermAt(terms, next).IsIdentifier() && !ast.TermAt(t.Inner, 0).Is("select", "with", "from", "values") &&
 		indexOf(t.Inner, 0, blockEnds...) == len(t.Inner):
 		terms[0].Inner, s = h.from(t.Inner, block, shown)
 		return s
@@ -152,12 +145,12 @@ func (h *hider) operand(terms, block []ast.Term, shown *[]mention) (s side) {
 	case !t.Aliased:
 		alias = h.aliases[t.Table.TableKey()]
 	case alias == "":
-		alias = termAt(terms, next).Value
+		alias = ast.TermAt(terms, next).Value
 	}
 	for _, f := range h.visible[t.Table.Key()] {
 		s.names = append(s.names, f.Name)
 	}
-	if renamed := termAt(terms, next+1); t.Aliased && renamed.Is("(") {
+	if renamed := ast.TermAt(terms, next+1); t.Aliased && renamed.Is("(") {
 		for i := 0; i < len(s.names) && 2*i < len(renamed.Inner); i++ {
 			s.names[i] = renamed.Inner[2*i].Value
 		}
@@ -177,7 +170,7 @@ func (h *hider) operand(terms, block []ast.Term, shown *[]mention) (s side) {
 func (h *hider) using(left, right side, pos int) ast.Term {
 	var shared []string
 	for _, name := range right.names {
-		if slices.ContainsFunc(left.names, func(other string) bool { return duck.Fold(other) == duck.Fold(name) }) {
+		if slices.ContainsFunc(left.names, func(other string) bool { return ast.FoldName(other) == ast.FoldName(name) }) {
 			shared = append(shared, duck.Ident(name))
 		}
 	}
@@ -196,20 +189,20 @@ func (h *hider) using(left, right side, pos int) ast.Term {
 // If listed is set, a star may stand first, as it does in COLUMNS(*).
 func exclude(terms []ast.Term, shown []mention, listed bool) (out []ast.Term) {
 	for i := 0; i < len(terms); i++ {
-		t, before := terms[i], termAt(terms, i-1)
-		if t.Close != "" && !termAt(t.Inner, 0).Is("select", "with", "from") {
+		t, before := terms[i], ast.TermAt(terms, i-1)
+		if t.Close != "" && !ast.TermAt(t.Inner, 0).Is("select", "with", "from") {
 			t.Inner = exclude(t.Inner, shown, before.Is("columns"))
 		}
 		out = append(out, t)
-		afterOn := before.Is("(") && termAt(terms, i-2).Is("on") && termAt(terms, i-3).Is("distinct")
+		afterOn := before.Is("(") && ast.TermAt(terms, i-2).Is("on") && ast.TermAt(terms, i-3).Is("distinct")
 		star := i == 0 && listed || afterOn || before.Is("select", "distinct", "all", ",", ".")
-		if !t.Is("*") || !star || termAt(terms, i+1).Is("columns") {
+		if !t.Is("*") || !star || ast.TermAt(terms, i+1).Is("columns") {
 			continue
 		}
 		var columns []string
 		for _, m := range shown {
-			table := termAt(terms, i-2).Value
-			if !before.Is(".") || duck.Fold(m.alias) == duck.Fold(table) || strings.EqualFold(m.alias, termAt(terms, i-4).Value+"."+table) {
+			table := ast.TermAt(terms, i-2).Value
+			if !before.Is(".") || ast.FoldName(m.alias) == ast.FoldName(table) || strings.EqualFold(m.alias, ast.TermAt(terms, i-4).Value+"."+table) {
 				columns = append(columns, m.columns...)
 			}
 		}
@@ -218,11 +211,11 @@ func exclude(terms []ast.Term, shown []mention, listed bool) (out []ast.Term) {
 		}
 		list := ast.Term{Token: token.Token{Kind: token.Symbol, Text: "(", Pos: t.Pos}, Close: ")"}
 		list.Inner = []ast.Term{verbatim(strings.Join(columns, ", "), t.Pos)}
-		if termAt(terms, i+1).Is("exclude") && i+2 < len(terms) {
+		if ast.TermAt(terms, i+1).Is("exclude") && i+2 < len(terms) {
 			own := terms[i+2].Inner
 			if i += 2; !terms[i].Is("(") {
 				start := i
-				for termAt(terms, i+1).Is(".") && i+2 < len(terms) {
+				for ast.TermAt(terms, i+1).Is(".") && i+2 < len(terms) {
 					i += 2
 				}
 				own = terms[start : i+1]

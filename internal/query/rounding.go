@@ -45,13 +45,13 @@ func (s *shifter) rewrite(terms []ast.Term) (out []ast.Term) {
 	}
 	for i := 0; i < len(terms); i++ {
 		name := terms[i].Lower()
-		if !terms[i].Call || termAt(terms, i-1).Is(".") || errorBounds[name] == "" && !slices.Contains(statistics, name) {
+		if !terms[i].Call || ast.TermAt(terms, i-1).Is(".") || errorBounds[name] == "" && !slices.Contains(statistics, name) {
 			out = append(out, terms[i])
 			continue
 		}
 		end := i + 2
 		for _, suffix := range []string{"filter", "over"} {
-			if termAt(terms, end).Is(suffix) && end+1 < len(terms) {
+			if ast.TermAt(terms, end).Is(suffix) && end+1 < len(terms) {
 				end += 2
 			}
 		}
@@ -64,7 +64,7 @@ func (s *shifter) rewrite(terms []ast.Term) (out []ast.Term) {
 func (s *shifter) shift(call []ast.Term) []ast.Term {
 	name, args := call[0].Lower(), call[1].Inner
 	sql := func(text string) []ast.Term { return []ast.Term{verbatim(text, call[0].Pos)} }
-	if termAt(args, 0).Is("distinct", "all") {
+	if ast.TermAt(args, 0).Is("distinct", "all") {
 		args = args[1:]
 	}
 	over := func(function string) []ast.Term {

@@ -125,7 +125,7 @@ func (e *Engine) resolve(ctx context.Context, q *ast.Query, in Inputs, why purpo
 		case snapshot != nil:
 			fields = snapshot.Table.Fields()
 			hidden := slices.DeleteFunc(slices.Clone(snapshot.Table.LineageFields()), func(f vector.Field) bool {
-				return !mentions(q.Terms, f.Name) || slices.ContainsFunc(fields, func(own vector.Field) bool { return duck.Fold(own.Name) == f.Name })
+				return !mentions(q.Terms, f.Name) || slices.ContainsFunc(fields, func(own vector.Field) bool { return ast.FoldName(own.Name) == f.Name })
 			})
 			h.hidden[name.Key()] = hidden
 		case name.Ref.Kind != ast.CurrentRef && (rows != nil || view != nil):

@@ -182,16 +182,9 @@ func (c *catalog) Resolve(name ast.TableName) (plan.Relation, error) {
 	return found, err
 }
 
-// viewSchema is the schema that views may be said to be in.
-const viewSchema = "public"
-
-func inViewSchema(name ast.TableName) bool {
-	return name.Schema == "" || strings.EqualFold(name.Schema, viewSchema)
-}
-
 // local reports whether name is a view or a system view, and which.
 func (c *catalog) local(name ast.TableName) (plan.Relation, bool) {
-	local := inViewSchema(name)
+	local := name.InViewSchema()
 	switch {
 	case history.IsSystemView(name.Name) && (local || strings.EqualFold(name.Schema, "pg_catalog")):
 		return plan.Relation{Kind: plan.SystemView}, true

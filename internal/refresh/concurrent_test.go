@@ -335,7 +335,7 @@ func TestRandomStatementsSideBySide(t *testing.T) {
 		last.verify(v.Name)
 		names = append(names, v.Name)
 	}
-	entries, err := history.Read(t.Context(), last.store)
+	entries, err := history.After(t.Context(), last.store, 0, 0)
 	require.NoError(t, err)
 	require.False(t, slices.ContainsFunc(entries, func(e history.Entry) bool {
 		return e.Status == history.Failed || e.Reason == history.StateDamaged || e.Reason == history.EvaluationError

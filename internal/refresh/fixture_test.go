@@ -181,7 +181,7 @@ func (f *fixture) status() map[string]history.ViewInfo {
 }
 
 func (f *fixture) lastEntry() history.Entry {
-	entries, err := history.Read(f.Context(), f.store)
+	entries, err := history.After(f.Context(), f.store, 0, 0)
 	require.NoError(f, err)
 	return entries[len(entries)-1]
 }

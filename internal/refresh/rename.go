@@ -71,13 +71,13 @@ func renameInSQL(sql, from, to string) (string, error) {
 	}
 	aliased := map[int]bool{} // by the position of each mention
 	ast.WalkTerms(q.Terms, func(rest []ast.Term) {
-		if t := rest[0].Table; t != nil && inViewSchema(*t) && strings.ToLower(t.Name) == from {
+		if t := rest[0].Table; t != nil && ast.TableName.InViewSchema(*t) && strings.ToLower(t.Name) == from {
 			aliased[t.Pos] = rest[0].Aliased
 		}
 	})
 	name := ast.FormatName(to)
 	if slices.ContainsFunc(tokens, func(t token.Token) bool { return t.IsName() && strings.EqualFold(t.Value, to) }) {
-		name = viewSchema + "." + name // a WITH query may go by the bare name
+		name = ast.ViewSchema + "." + name // a WITH query may go by the bare name
 	}
 	var out strings.Builder
 	done := 0

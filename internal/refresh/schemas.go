@@ -69,7 +69,7 @@ func locationAt(at *store.Snapshot, stored store.Location) lake.Location {
 }
 
 func checkSchemaName(name ast.Ident, source string) error {
-	if slices.Contains([]string{viewSchema, "pg_catalog", "information_schema"}, name.Key()) {
+	if slices.Contains([]string{ast.ViewSchema, "pg_catalog", "information_schema"}, name.Key()) {
 		return fault.New(fault.Duplicate, "the schema name %q is reserved", name.Name).
 			WithHint("Choose another name, such as lake.").At(source, name.Pos)
 	}

@@ -35,7 +35,7 @@ func (m *Manager) createTogether(ctx context.Context, statements []*ast.CreateVi
 	taken := map[string]bool{}
 	for i, s := range statements {
 		readsNew := slices.ContainsFunc(s.Query.Tables, func(t ast.TableName) bool {
-			return taken[strings.ToLower(t.Name)] && inViewSchema(t)
+			return taken[strings.ToLower(t.Name)] && t.InViewSchema()
 		})
 		if readsNew || s.Iceberg != nil || s.Options[ast.OptionPinSnapshots] == "true" || taken[s.Name.Key()] || r.at.View(s.Name.Name) != nil {
 			statements = statements[:i]

@@ -188,7 +188,7 @@ func (c clause) sortedItem(name string) (found *term) {
 		return t
 	}
 	for _, it := range c.items {
-		if sameName(it.name, name) {
+		if ast.SameName(it.name, name) {
 			if found != nil && !same(found, it.term) {
 				return c.fail("sorts by %s, which names several columns", name)
 			}

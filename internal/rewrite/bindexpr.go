@@ -84,7 +84,7 @@ func (c clause) apply(k kind, e ast.Expr) *term {
 // alias returns the last select item in reach that has the alias, or nil.
 func (c clause) alias(name string) *term {
 	for _, it := range slices.Backward(c.items) {
-		if it.aliased && sameName(it.name, name) {
+		if it.aliased && ast.SameName(it.name, name) {
 			return it.term
 		}
 	}
@@ -124,7 +124,7 @@ func (c clause) name(n *ast.Column) *term {
 func (c clause) outerName(n *ast.Column) *term {
 	// Hidden columns, whole rows and later aliases are the block's own too.
 	first := n.Parts[0].Name
-	own := strings.HasPrefix(first, "_") || sameName(first, "rowid") || slices.ContainsFunc(n.Parts, c.from.hasTable) || c.hasAlias(first)
+	own := strings.HasPrefix(first, "_") || ast.SameName(first, "rowid") || slices.ContainsFunc(n.Parts, c.from.hasTable) || c.hasAlias(first)
 	switch {
 	case !own && c.outer != nil && !c.outer.hasAlias(first):
 		c.outer.mentions++
@@ -137,7 +137,7 @@ func (c clause) outerName(n *ast.Column) *term {
 }
 
 func (c clause) hasAlias(name string) bool {
-	return slices.ContainsFunc(c.written, func(it ast.SelectItem) bool { return sameName(it.Alias.Name, name) })
+	return slices.ContainsFunc(c.written, func(it ast.SelectItem) bool { return ast.SameName(it.Alias.Name, name) })
 }
 
 func (c clause) call(n *ast.Call) *term {

@@ -139,7 +139,7 @@ func (b *binder) using(j *ast.Join, left, right scope) (conds []*term) {
 		l, r := ls[0], rs[0]
 		// DuckDB merges all the columns that earlier joins have merged, in an order of its own.
 		earlier := func(s scope) bool {
-			return slices.ContainsFunc(s, func(c scopeColumn) bool { return c.bare == nil && sameName(c.name, name.Name) })
+			return slices.ContainsFunc(s, func(c scopeColumn) bool { return c.bare == nil && ast.SameName(c.name, name.Name) })
 		}
 		if l.bare.origin == nil || r.bare.origin == nil || j.Kind == ast.Full && (earlier(left) || earlier(right)) {
 			b.fail("has several joins USING %s, of which one is a FULL JOIN", name.Name)

@@ -103,7 +103,7 @@ func (c *canon) write(t *term) string {
 	case *ast.Part:
 		if n.Index == nil && t.typed != nil && t.args[0].kindOfValue() == vector.Struct {
 			for _, f := range t.args[0].valueType().Fields {
-				if sameName(f.Name, n.Member.Name) {
+				if ast.SameName(f.Name, n.Member.Name) {
 					return applied("member "+strconv.Quote(f.Name), args...)
 				}
 			}

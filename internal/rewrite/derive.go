@@ -53,7 +53,7 @@ func (m *match) compose(t *term, derive func(*term) ast.Expr) ast.Expr {
 
 // captures reports whether an outer name would mean something of the answer's.
 func (m *match) captures(n *ast.Column) bool {
-	is := func(name string) bool { return sameName(name, n.Parts[0].Name) }
+	is := func(name string) bool { return ast.SameName(name, n.Parts[0].Name) }
 	return is(alias) || slices.ContainsFunc(m.view.Columns, func(f vector.Field) bool { return is(f.Name) }) ||
 		slices.ContainsFunc(m.q.names(), is)
 }

@@ -92,7 +92,7 @@ func (m *match) partialOfWidened(t, arg *term) ast.Expr {
 	fn, from, to := t.plainAggregate(), arg.valueType(), t.args[0].valueType()
 	part := aggregateOf(fn, arg)
 	// A sum of doubles is not exact to begin with.
-	keeps := from.Equal(to) || isExact(from) && (isExact(to) && to.Scale >= from.Scale || to.Kind == vector.Double)
+	keeps := from.Equal(to) || from.IsExact() && (to.IsExact() && to.Scale >= from.Scale || to.Kind == vector.Double)
 	if part.typed == nil || arg.traits == 0 || !keeps && fn != expr.Count {
 		return nil
 	}

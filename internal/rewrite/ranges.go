@@ -129,7 +129,7 @@ func comparands(operand *term, constants []*term) []cut {
 // valueOf returns the value of v, unless an operand is rounded on its way to v's type.
 func valueOf(v *vector.Vector, operand vector.Type) (cut, bool) {
 	switch t := v.Type; {
-	case isExact(t) && isExact(operand) && t.Scale >= operand.Scale:
+	case t.IsExact() && operand.IsExact() && t.Scale >= operand.Scale:
 		if t.Layout() == vector.WideLayout {
 			return cut{number: new(big.Rat).SetFrac(v.Wides[0].Big(), powerOfTen(t.Scale))}, true
 		}
@@ -155,7 +155,7 @@ func powerOfTen(n uint8) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.
 // stepOf returns the distance between neighbouring values of t, or nil if there is no one distance.
 func stepOf(t vector.Type) *big.Rat {
 	switch {
-	case isExact(t):
+	case t.IsExact():
 		return new(big.Rat).SetFrac(big.NewInt(1), powerOfTen(t.Scale))
 	case isMoment(t), t.Kind == vector.Bool, t.Kind == vector.Time:
 		return big.NewRat(1, 1)

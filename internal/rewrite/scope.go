@@ -35,24 +35,11 @@ func (w *cte) extended(with []*ast.CTE) *cte {
 // find returns the WITH query that a name in FROM means, or nil.
 func (w *cte) find(name ast.TableName) *cte {
 	for ; w != nil && name.Schema == ""; w = w.outer {
-		if sameName(w.Name.Name, name.Name) {
+		if ast.SameName(w.Name.Name, name.Name) {
 			return w
 		}
 	}
 	return nil
-}
-
-// sameName folds ASCII letters only, as DuckDB does.
-func sameName(a, b string) bool {
-	if len(a) != len(b) {
-		return false
-	}
-	for i := range len(a) {
-		if lower := a[i] | 0x20; a[i] != b[i] && (lower != b[i]|0x20 || lower < 'a' || lower > 'z') {
-			return false
-		}
-	}
-	return true
 }
 
 // value returns what c means under a qualifier, or nil if it is out of reach.
@@ -62,7 +49,7 @@ func (c *scopeColumn) value(qualifier []ast.Ident) *term {
 	}
 	names := []string{ast.Database, c.table.Schema, c.table.Name}
 	if len(qualifier) > len(names) || !slices.EqualFunc(qualifier, names[len(names)-len(qualifier):],
-		func(written ast.Ident, name string) bool { return sameName(written.Name, name) }) {
+		func(written ast.Ident, name string) bool { return ast.SameName(written.Name, name) }) {
 		return nil
 	}
 	return c.qualified
@@ -72,7 +59,7 @@ func (c *scopeColumn) value(qualifier []ast.Ident) *term {
 func (s scope) find(parts []ast.Ident) (found []*scopeColumn) {
 	last := len(parts) - 1
 	for i := range s {
-		if c := &s[i]; sameName(c.name, parts[last].Name) && c.value(parts[:last]) != nil {
+		if c := &s[i]; ast.SameName(c.name, parts[last].Name) && c.value(parts[:last]) != nil {
 			found = append(found, c)
 		}
 	}
@@ -80,7 +67,7 @@ func (s scope) find(parts []ast.Ident) (found []*scopeColumn) {
 }
 
 func (s scope) hasTable(name ast.Ident) bool {
-	return slices.ContainsFunc(s, func(c scopeColumn) bool { return sameName(c.table.Name, name.Name) })
+	return slices.ContainsFunc(s, func(c scopeColumn) bool { return ast.SameName(c.table.Name, name.Name) })
 }
 
 // renamed gives the first names their aliases, and numbers repeats as DuckDB does.

@@ -70,7 +70,7 @@ func (p *shapePrinter) from(r region) (from ast.Table, rest []*term) {
 	var inputs []input
 	for _, s := range r.sources {
 		ref := &ast.TableRef{Name: s.table}
-		if name := p.aliases[slices.Index(p.sources, s)]; !sameName(name, s.table.Name) {
+		if name := p.aliases[slices.Index(p.sources, s)]; !ast.SameName(name, s.table.Name) {
 			ref.Alias.Name = name
 		}
 		inputs = append(inputs, input{table: ref, sources: []*source{s}})

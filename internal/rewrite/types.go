@@ -97,9 +97,6 @@ func aggregateType(t *term) expr.Expr {
 	return known(expr.Col(0, result), err)
 }
 
-// isExact reports whether t is an integer or a decimal.
-func isExact(t vector.Type) bool { return t.IsInteger() || t.Kind == vector.Decimal }
-
 func isFloat(t vector.Type) bool { return t.Kind == vector.Float || t.Kind == vector.Double }
 
 func isMoment(t vector.Type) bool {

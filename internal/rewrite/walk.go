@@ -51,7 +51,7 @@ func (w *walker) query(s *ast.Select, around setting) *ast.Select {
 // mentions reports whether s reads a table of that name.
 func mentions(s *ast.Select, name ast.Ident) (found bool) {
 	ast.Walk(s, func(n ast.Node) bool {
-		if ref, ok := n.(*ast.TableRef); ok && ref.Name.Schema == "" && sameName(ref.Name.Name, name.Name) {
+		if ref, ok := n.(*ast.TableRef); ok && ref.Name.Schema == "" && ast.SameName(ref.Name.Name, name.Name) {
 			found = true
 		}
 		return !found
@@ -74,7 +74,7 @@ func sortsByOutputs(s *ast.Select) bool {
 				it.Alias = col.Parts[len(col.Parts)-1]
 			}
 			_, star := it.Expr.(*ast.Star)
-			return star || sameName(it.Alias.Name, name.Parts[0].Name)
+			return star || ast.SameName(it.Alias.Name, name.Parts[0].Name)
 		})
 	})
 }

@@ -150,7 +150,7 @@ func (f *fixture) status(view string) scheduler.ViewStatus {
 
 // automatic returns the history of the refreshes that a scheduler started.
 func (f *fixture) automatic() []history.Entry {
-	entries, err := history.Read(f.Context(), f.user.Store)
+	entries, err := history.After(f.Context(), f.user.Store, 0, 0)
 	require.NoError(f, err)
 	return slices.DeleteFunc(entries, func(e history.Entry) bool { return e.StartedBy != history.Auto })
 }

@@ -222,7 +222,7 @@ func TestRetentionTrimsHistory(t *testing.T) {
 	f.must("CREATE MATERIALIZED VIEW v" + total + "REFRESH MATERIALIZED VIEW v; REFRESH MATERIALIZED VIEW v")
 	f.start(scheduler.Config{Retention: time.Millisecond})
 	f.await("a shorter history", func() bool {
-		entries, err := history.Read(t.Context(), f.user.Store)
+		entries, err := history.After(t.Context(), f.user.Store, 0, 0)
 		require.NoError(t, err)
 		return len(entries) < 3
 	})

@@ -326,7 +326,7 @@ func (p *parser) viewName() ast.ViewName {
 		return ast.ViewName{Ident: name}
 	}
 	view := p.ident("a view name")
-	if name.Key() != "public" {
+	if name.Key() != ast.ViewSchema {
 		return ast.ViewName{Schema: name.Name, Ident: ast.Ident{Name: view.Name, Pos: name.Pos}}
 	}
 	return ast.ViewName{Ident: view}

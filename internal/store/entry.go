@@ -23,9 +23,6 @@ const (
 // hashKey is part of the state format.
 func hashKey(key []byte) uint32 { return uint32(xxh3.Hash(key) >> 32) }
 
-// Partition returns which of parts partitions holds key. parts is a power of two.
-func Partition(key []byte, parts int) int { return int(hashKey(key) >> (32 - log2(parts))) }
-
 // log2 rounds down, and is 0 for 0.
 func log2(n int) uint { return uint(bits.Len(uint(n|1)) - 1) }
 

@@ -54,7 +54,7 @@ func scan(c *Collection, parts int) (model, error) {
 			if len(got) > 0 && it.key != last {
 				finished[last] = true
 			}
-			if got[it] != 0 || weight == 0 || finished[it.key] || Partition(key, parts) != part {
+			if got[it] != 0 || weight == 0 || finished[it.key] || partitionOf(key, parts) != part {
 				return fmt.Errorf("entry %q of weight %d is out of place", it, weight)
 			}
 			got[it], last = weight, it.key
@@ -142,3 +142,6 @@ func packFileNames(t require.TestingT, s *Store) []string {
 	}
 	return names
 }
+
+// partitionOf returns which of parts partitions holds key. parts is a power of two.
+func partitionOf(key []byte, parts int) int { return int(hashKey(key) >> (32 - log2(parts))) }

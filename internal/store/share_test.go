@@ -44,7 +44,7 @@ func TestSharesAddUpToTheWhole(t *testing.T) {
 			scanned := int64(0)
 			for part := range 4 {
 				require.NoError(t, sealed.Scan(part, 4, func(key, _ []byte, _ int64) error {
-					require.Equal(t, 4*index+part, Partition(key, 4*shares))
+					require.Equal(t, 4*index+part, partitionOf(key, 4*shares))
 					scanned++
 					return nil
 				}))
@@ -109,7 +109,7 @@ func TestFaultyTransfersAreRefused(t *testing.T) {
 
 	stray := s.NewChange(Sum)
 	defer stray.Discard()
-	stray.Confine(Share{1 - Partition([]byte("key"), 2), 2})
+	stray.Confine(Share{1 - partitionOf([]byte("key"), 2), 2})
 	stray.Writer().Add([]byte("key"), nil, 1)
 	_, err = stray.Seal(t.Context())
 	require.ErrorContains(t, err, "a key of another")

@@ -20,7 +20,7 @@ func Compare(a *Vector, i int, b *Vector, j int) int {
 	case WideLayout:
 		return a.Wides[i].Cmp(b.Wides[j])
 	default:
-		return CompareBytes(a.Type, a.Bytes(i), b.Bytes(j))
+		return compareBytes(a.Type, a.Bytes(i), b.Bytes(j))
 	}
 }
 
@@ -31,8 +31,8 @@ func FloatOrder(floatBits int64) int64 {
 	return key ^ (key>>63)&math.MaxInt64
 }
 
-// CompareBytes is [Compare] for two values of a type that has the bytes layout.
-func CompareBytes(t Type, a, b []byte) int {
+// compareBytes is [Compare] for two values of a type that has the bytes layout.
+func compareBytes(t Type, a, b []byte) int {
 	switch {
 	case t.Kind == Interval && len(a) == 16 && len(b) == 16:
 		return intervalLength(a).Cmp(intervalLength(b))
@@ -84,6 +84,6 @@ func CompareNext(t Type, a, b *Cursor) int {
 	case WideLayout:
 		return a.Wide().Cmp(b.Wide())
 	default:
-		return CompareBytes(t, a.Bytes(), b.Bytes())
+		return compareBytes(t, a.Bytes(), b.Bytes())
 	}
 }

@@ -53,8 +53,8 @@ func appendIntText(dst []byte, t Type, x int64) []byte {
 	case Decimal:
 		return placePoint(strconv.AppendInt(dst, x, 10), len(dst), t)
 	case Date:
-		if x == math.MaxInt32 || x == -math.MaxInt32 {
-			return appendInfinity(dst, x)
+		if IsInfiniteDate(x) {
+			return AppendInfinity(dst, x)
 		}
 		return appendDateText(dst, time.Unix(x*86400, 0).UTC())
 	case Time:
@@ -142,27 +142,33 @@ func isCloseCall(x float64) bool {
 	return exact == digits+1 && last == '5'
 }
 
-func appendInfinity(dst []byte, sign int64) []byte {
+// IsInfiniteDate reports whether a date is infinity or -infinity.
+func IsInfiniteDate(days int64) bool { return days == math.MaxInt32 || days == -math.MaxInt32 }
+
+// AppendInfinity appends an infinite date or timestamp of the given sign.
+func AppendInfinity(dst []byte, sign int64) []byte {
 	if sign < 0 {
 		dst = append(dst, '-')
 	}
 	return append(dst, "infinity"...)
 }
 
-func appendPadded(dst []byte, x uint64, width int) []byte {
+// AppendPadded appends x with zeros before it to make at least width digits, which is 1 to 20.
+func AppendPadded(dst []byte, x uint64, width int) []byte {
 	var room [20]byte
-	digits := strconv.AppendUint(room[:0], x, 10)
-	for range width - len(digits) {
-		dst = append(dst, '0')
+	i := len(room)
+	for ; x > 0 || len(room)-i < width; x /= 10 {
+		i--
+		room[i] = byte('0' + x%10)
 	}
-	return append(dst, digits...)
+	return append(dst, room[i:]...)
 }
 
 func appendDateText(dst []byte, t time.Time) []byte {
 	year, month, day := t.Date()
-	dst = append(appendPadded(dst, uint64(max(year, 1-year)), 4), '-')
-	dst = append(appendPadded(dst, uint64(month), 2), '-')
-	dst = appendPadded(dst, uint64(day), 2)
+	dst = append(AppendPadded(dst, uint64(max(year, 1-year)), 4), '-')
+	dst = append(AppendPadded(dst, uint64(month), 2), '-')
+	dst = AppendPadded(dst, uint64(day), 2)
 	if year <= 0 {
 		dst = append(dst, " (BC)"...)
 	}
@@ -170,18 +176,18 @@ func appendDateText(dst []byte, t time.Time) []byte {
 }
 
 func appendClockText(dst []byte, seconds uint64, nanos int64) []byte {
-	dst = append(appendPadded(dst, seconds/3600, 2), ':')
-	dst = append(appendPadded(dst, seconds/60%60, 2), ':')
-	dst = appendPadded(dst, seconds%60, 2)
+	dst = append(AppendPadded(dst, seconds/3600, 2), ':')
+	dst = append(AppendPadded(dst, seconds/60%60, 2), ':')
+	dst = AppendPadded(dst, seconds%60, 2)
 	if nanos != 0 {
-		dst = bytes.TrimRight(appendPadded(append(dst, '.'), uint64(nanos), 9), "0")
+		dst = bytes.TrimRight(AppendPadded(append(dst, '.'), uint64(nanos), 9), "0")
 	}
 	return dst
 }
 
 func appendTimestampText(dst []byte, k Kind, x int64) []byte {
 	if x == math.MaxInt64 || x == -math.MaxInt64 {
-		return appendInfinity(dst, x)
+		return AppendInfinity(dst, x)
 	}
 	t := time.UnixMicro(x).UTC()
 	if k == TimestampNS || k == TimestampTZNS {

@@ -50,6 +50,15 @@ func (a Int128) Cmp(b Int128) int {
 // Int64 returns a and whether it fits.
 func (a Int128) Int64() (int64, bool) { return int64(a.Lo), a.Hi == int64(a.Lo)>>63 }
 
+// Double rounds each half and then their sum, as DuckDB does, and so may miss
+// the nearest double.
+func (a Int128) Double() float64 {
+	if a.Hi == -1 {
+		return -float64(^a.Lo) - 1
+	}
+	return float64(a.Lo) + float64(a.Hi)*0x1p64
+}
+
 // Big returns a as a big integer.
 func (a Int128) Big() *big.Int {
 	v := big.NewInt(a.Hi)

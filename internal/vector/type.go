@@ -113,6 +113,9 @@ func (t Type) Layout() Layout {
 // IsInteger reports whether t is one of TINYINT to HUGEINT.
 func (t Type) IsInteger() bool { return t.Kind >= TinyInt && t.Kind <= HugeInt }
 
+// IsExact reports whether t is an integer or a decimal.
+func (t Type) IsExact() bool { return t.IsInteger() || t.Kind == Decimal }
+
 // IsNumeric reports whether t is an integer, a float or a decimal.
 func (t Type) IsNumeric() bool { return t.Kind >= TinyInt && t.Kind <= Decimal }
 

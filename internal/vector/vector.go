@@ -54,6 +54,14 @@ func (v *Vector) IsNull(i int) bool { return len(v.Nulls) > 0 && v.Nulls[i] }
 // Bytes returns the value of row i of a bytes column. The row must not be NULL.
 func (v *Vector) Bytes(i int) []byte { return v.Dict.At(int(v.Ints[i])) }
 
+// Wide returns row i of a vector of the int or the wide layout.
+func (v *Vector) Wide(i int) Int128 {
+	if len(v.Wides) > 0 {
+		return v.Wides[i]
+	}
+	return Widen(v.Ints[i])
+}
+
 // Resize makes v n rows long, with arbitrary values, no NULLs and no dictionary.
 func (v *Vector) Resize(n int) {
 	if v.Type.Layout() == WideLayout {

@@ -21,9 +21,6 @@ type Decoder struct {
 	bad  bool
 }
 
-// Bad reports whether anything read was malformed.
-func (d *Decoder) Bad() bool { return d.bad }
-
 func (d *Decoder) fail() { d.rest, d.bad = nil, true }
 
 func (d *Decoder) long() int64 {

@@ -20,21 +20,6 @@ func (f *File) IntBounds(group int, want Want) (lo, hi int64, ok bool) {
 	return conv.bounds(c.min, c.max)
 }
 
-// NullCount returns how many rows of a row group are NULL in a flat column, if
-// the file says. The footer's decoder gives zero for a missing count too, so only
-// a required column is known to have none.
-func (f *File) NullCount(group int, want Want) (n int64, ok bool) {
-	col, g := &f.columns[want.Ref], &f.RowGroups[group]
-	if !col.flat {
-		return 0, false
-	}
-	n = g.chunks[col.leaf].nulls
-	if col.def == 0 {
-		return 0, true
-	}
-	return n, 0 < n && n <= g.Rows
-}
-
 // bounded returns a column's chunk, or nil if its statistics are of no use.
 func (f *File) bounded(group int, want Want) (conversion, *chunk) {
 	col := &f.columns[want.Ref]

@@ -223,7 +223,7 @@ func literal(v *vector.Vector, i int) iceberg.Literal {
 	case vector.Double:
 		return iceberg.Float64Literal(math.Float64frombits(uint64(v.Ints[i])))
 	case vector.Decimal, vector.HugeInt:
-		x := unscaled(v, i)
+		x := v.Wide(i)
 		return iceberg.DecimalLiteral{Val: decimal128.New(x.Hi, x.Lo), Scale: int(v.Type.Scale)}
 	case vector.String:
 		return iceberg.StringLiteral(v.Bytes(i))
@@ -242,11 +242,4 @@ func literal(v *vector.Vector, i int) iceberg.Literal {
 	default:
 		return iceberg.Int32Literal(v.Ints[i])
 	}
-}
-
-func unscaled(v *vector.Vector, i int) vector.Int128 {
-	if len(v.Wides) > 0 {
-		return v.Wides[i]
-	}
-	return vector.Widen(v.Ints[i])
 }

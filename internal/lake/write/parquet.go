@@ -249,7 +249,7 @@ func (c *parquetColumn) convert(values []parquet.Value, v *vector.Vector, index 
 		case kind == parquet.ByteArray:
 			value = parquet.ByteArrayValue(v.Bytes(i))
 		case decimals != nil:
-			x := unscaled(v, i)
+			x := v.Wide(i)
 			decimals = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(decimals, uint64(x.Hi)), x.Lo)
 			value = parquet.FixedLenByteArrayValue(decimals[len(decimals)-width:])
 		default:
