@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +25,7 @@ func (b bucket) put(ctx context.Context, folder, name string, data []byte) error
 }
 
 func (b bucket) get(ctx context.Context, folder, name string) ([]byte, error) {
-	return b.client.ReadAll(ctx, b.path(folder, name))
+	return b.client.ReadAll(ctx, b.path(folder, name), math.MaxInt32)
 }
 
 func (b bucket) create(ctx context.Context, folder, name string) (sink, error) {

@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/lake/pq"
+	"github.com/mvd/mvd/internal/lake/puffin"
 	"github.com/mvd/mvd/internal/vector"
 )
 
@@ -239,33 +238,12 @@ func (t *Table) deletionVector(ctx context.Context, e *entry) (*roaring64.Bitmap
 		if err != nil {
 			return nil, 0, err
 		}
-		set, err := decodeVector(data, e.rows)
+		set, err := puffin.DecodeVector(data, e.rows)
 		if err != nil {
 			return nil, 0, damaged(deleteFile, location, err)
 		}
 		return set, 2 * len(data), nil
 	})
-}
-
-// decodeVector decodes a Puffin blob of type deletion-vector-v1: a length, a
-// magic number, a portable bitmap, and a checksum of those two.
-func decodeVector(blob []byte, count int64) (*roaring64.Bitmap, error) {
-	const magic = "\xd1\xd3\x39\x64"
-	if len(blob) < 12 || int64(binary.BigEndian.Uint32(blob)) != int64(len(blob)-8) || string(blob[4:8]) != magic {
-		return nil, errors.New("there is no deletion vector where its manifest says")
-	}
-	body, sum := blob[4:len(blob)-4], binary.BigEndian.Uint32(blob[len(blob)-4:])
-	if crc32.ChecksumIEEE(body) != sum {
-		return nil, errors.New("a deletion vector fails its checksum")
-	}
-	set := roaring64.New()
-	if _, err := set.ReadPortableFrom(bytes.NewReader(body[len(magic):])); err != nil {
-		return nil, fmt.Errorf("a deletion vector is malformed: %w", err)
-	}
-	if n := set.GetCardinality(); n != uint64(count) {
-		return nil, fmt.Errorf("a deletion vector has %d positions, but its manifest says %d", n, count)
-	}
-	return set, nil
 }
 
 // positionsByPath is the content of a position delete file.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/lake/puffin"
 )
 
 func TestAppendReadsOnlyItsOwnManifest(t *testing.T) {
@@ -174,11 +175,11 @@ func TestManifestCutAnywhereIsAnError(t *testing.T) {
 
 func TestDamagedVector(t *testing.T) {
 	blob := vectorBlob(t, 1, 5)
-	_, err := decodeVector(blob, 3)
+	_, err := puffin.DecodeVector(blob, 3)
 	require.ErrorContains(t, err, "has 2 positions")
 	for i := range blob {
 		blob[i] ^= 1
-		_, err = decodeVector(blob, 2)
+		_, err = puffin.DecodeVector(blob, 2)
 		require.Error(t, err, "byte %d", i)
 		blob[i] ^= 1
 	}

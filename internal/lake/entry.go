@@ -1,13 +1,10 @@
 package lake
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"strconv"
@@ -106,10 +103,8 @@ func (at metadataAt) read(ctx context.Context) (*Table, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if r, notGzip := gzip.NewReader(bytes.NewReader(text)); notGzip == nil {
-		if text, err = io.ReadAll(r); err != nil {
-			return nil, nil, damaged(metadataFile, at.location, err)
-		}
+	if text, err = metadataText(text); err != nil {
+		return nil, nil, damaged(metadataFile, at.location, err)
 	}
 	at.lake.cache.put(key, known{t, text}, 2*len(text))
 	return t, text, nil

@@ -103,7 +103,7 @@ func (t *Table) keyColumns(e *entry) (*keyColumns, error) {
 			}
 			past := *t
 			past.defaults = map[int]json.RawMessage{}
-			fields, err := past.parseFields(t.schemas[i].Fields)
+			fields, err := past.parseFields(t.schemas[i].Fields, 0)
 			if err != nil {
 				return nil, damaged(metadataFile, t.MetadataLocation, err)
 			}

@@ -64,19 +64,25 @@ func (t *Table) parseSchema(m *metadataJSON) (err error) {
 		return errors.New("its current schema is missing")
 	}
 	if text := m.Properties.NameMapping; text != "" {
+		if err := checkItems([]byte(text)); err != nil {
+			return err
+		}
 		if err := json.Unmarshal([]byte(text), &t.mapping); err != nil {
 			return fmt.Errorf("its name mapping is invalid: %w", err)
 		}
 	}
 	t.defaults = map[int]json.RawMessage{}
-	t.fields, err = t.parseFields(schema.Fields)
+	t.fields, err = t.parseFields(schema.Fields, 0)
 	return err
 }
 
-func (t *Table) parseFields(defs []fieldJSON) ([]vector.Field, error) {
+func (t *Table) parseFields(defs []fieldJSON, depth int) ([]vector.Field, error) {
+	if depth > maxTypeDepth {
+		return nil, pastLimit{fmt.Errorf("a column's type is more than %d levels deep", maxTypeDepth)}
+	}
 	fields := make([]vector.Field, len(defs))
 	for i, def := range defs {
-		typ, err := t.parseType(def.Name, def.Type)
+		typ, err := t.parseType(def.Name, def.Type, depth)
 		if err != nil {
 			return nil, err
 		}
@@ -100,7 +106,7 @@ var (
 	decimalType = regexp.MustCompile(`^decimal\(\s*(\d{1,2})\s*,\s*(\d{1,2})\s*\)$`)
 )
 
-func (t *Table) parseType(column string, raw json.RawMessage) (typ vector.Type, err error) {
+func (t *Table) parseType(column string, raw json.RawMessage, depth int) (typ vector.Type, err error) {
 	var def nestedJSON
 	if len(raw) > 0 && raw[0] == '"' {
 		err = json.Unmarshal(raw, &def.Type)
@@ -120,7 +126,7 @@ func (t *Table) parseType(column string, raw json.RawMessage) (typ vector.Type, 
 		typ.Kind, def.Fields = vector.Map, []fieldJSON{{ID: def.KeyID, Name: "key", Type: def.Key}, {ID: def.ValueID, Name: "value", Type: def.Value}}
 	}
 	if typ.IsNested() {
-		typ.Fields, err = t.parseFields(def.Fields)
+		typ.Fields, err = t.parseFields(def.Fields, depth+1)
 		return typ, err
 	}
 	if m := decimalType.FindStringSubmatch(name); m != nil {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -20,7 +19,7 @@ import (
 const (
 	serviceAttempts = 4
 	serviceTimeout  = time.Minute
-	maxAnswerBytes  = 1 << 30
+	maxPages        = 100_000
 )
 
 // catalogClient follows no redirect, which would take secrets to another address.
@@ -144,8 +143,14 @@ func (s *service) send(request *http.Request, out any) error {
 		return err
 	}
 	defer release(response.Body)
-	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	if err != nil {
+	text, err := readWhole(response.Body)
+	if err == nil {
+		err = checkItems(text)
+	}
+	if errors.As(err, new(pastLimit)) {
+		return fault.New(fault.LimitExceeded, "cannot read the answer of catalog %q: %w", s.name, err).
+			WithHint("Expire the table's old snapshots, or check that the address is that of an Iceberg catalog.")
+	} else if err != nil {
 		return err
 	}
 	if response.StatusCode/100 == 2 {
@@ -180,7 +185,9 @@ func (s *service) nonsense(what string) error {
 func (s *service) pages(next func(token string) (string, error)) error {
 	seen := map[string]bool{}
 	for token := ""; !seen[token]; {
-		seen[token] = true
+		if seen[token] = true; len(seen) > maxPages {
+			return s.nonsense(fmt.Sprintf("more than %d pages", maxPages))
+		}
 		var err error
 		if token, err = next(token); err != nil || token == "" {
 			return err

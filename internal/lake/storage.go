@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/lake/avro"
 	"github.com/mvd/mvd/internal/lake/s3"
 )
 
@@ -128,8 +129,10 @@ func (l *Lake) open(ctx context.Context, kind, location string) (blob *Blob, err
 func (l *Lake) readFile(ctx context.Context, kind, location string) ([]byte, error) {
 	if s3.IsLocation(location) {
 		l.observe(kind, location)
-		data, err := l.storage.client.ReadAll(ctx, location)
-		if err != nil {
+		data, err := l.storage.client.ReadAll(ctx, location, maxWholeBytes)
+		if errors.Is(err, s3.ErrTooLarge) {
+			return nil, beyondLimit(kind, location, errTooLarge)
+		} else if err != nil {
 			return nil, unreadable(kind, location, err)
 		}
 		return data, nil
@@ -146,6 +149,9 @@ var errShort = errors.New("it is shorter than its manifest says")
 
 // readPart returns length bytes of a file from offset on.
 func (l *Lake) readPart(ctx context.Context, kind, location string, offset, length int64) ([]byte, error) {
+	if length > maxWholeBytes {
+		return nil, beyondLimit(kind, location, errTooLarge)
+	}
 	if s3.IsLocation(location) {
 		l.observe(kind, location)
 		data, err := l.storage.client.ReadPart(ctx, location, offset, length)
@@ -167,6 +173,9 @@ func (l *Lake) readPart(ctx context.Context, kind, location string, offset, leng
 func (b *Blob) read(kind, location string, offset, length int64) ([]byte, error) {
 	if offset < 0 || length < 0 || length > b.Size-offset {
 		return nil, damaged(kind, location, errShort)
+	}
+	if length > maxWholeBytes {
+		return nil, beyondLimit(kind, location, errTooLarge)
 	}
 	data := make([]byte, length)
 	if n, err := b.ReadAt(data, offset); n < len(data) {
@@ -193,6 +202,9 @@ func unreadable(kind, location string, err error) error {
 func damaged(kind, location string, err error) error {
 	if fault.CodeOf(err) != "" {
 		return err
+	}
+	if errors.As(err, new(pastLimit)) || errors.Is(err, avro.ErrLimit) {
+		return beyondLimit(kind, location, err)
 	}
 	return fault.New(fault.DamagedFile, "%s %s is damaged: %w", kind, location, err).
 		WithHint("Restore the file from a good copy, or roll the table back to a snapshot that does not need it.")

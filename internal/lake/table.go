@@ -3,13 +3,11 @@ package lake
 import (
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -123,15 +121,10 @@ func (l *Lake) loadMetadata(ctx context.Context, at metadataAt) (*Table, error) 
 	})
 }
 
-func (t *Table) parse(text []byte) error {
-	if bytes.HasPrefix(text, []byte{0x1f, 0x8b}) {
-		r, err := gzip.NewReader(bytes.NewReader(text))
-		if err != nil {
-			return err
-		}
-		if text, err = io.ReadAll(r); err != nil {
-			return err
-		}
+func (t *Table) parse(content []byte) error {
+	text, err := metadataText(content)
+	if err != nil {
+		return err
 	}
 	m, err := t.lake.decodeMetadata(t.MetadataLocation, text)
 	switch {

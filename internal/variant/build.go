@@ -315,6 +315,7 @@ func (b *Builder) addMembers(v *Value, keep func(key []byte) bool) {
 			if b.Fail(err); keep != nil && !keep(key) {
 				continue
 			}
+			b.budget -= len(key) / 64 // members share keys, and each gets a copy
 			b.Key(key)
 		}
 		member, err := v.Member(i)

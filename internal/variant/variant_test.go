@@ -176,6 +176,10 @@ func TestDamageIsRefusedOrReadAsAValue(t *testing.T) {
 	}
 	_, err := Canonical(nil, []byte{1, 0, 0}, bomb)
 	require.ErrorContains(t, err, "overlap")
+	// Each of 200 members is the one object, whose key has 60,000 bytes.
+	longKey := append([]byte{0x41, 1, 0, 0, 0, 0x60, 0xea}, make([]byte, 60000)...)
+	_, err = Canonical(nil, longKey, append(append([]byte{3, 200}, make([]byte, 200)...), 6, 2, 1, 0, 0, 1, 0))
+	require.ErrorContains(t, err, "overlap")
 	for text, want := range map[string]string{
 		`{"a":1,"a":2}`: "twice", `1 2`: "as JSON", `1e999`: "too large", strings.Repeat("[", 2000) + strings.Repeat("]", 2000): "levels deep",
 	} {

@@ -143,7 +143,11 @@ func (d *Decoder) blocks(read func()) {
 			d.fail()
 		}
 		for ; n > 0 && !d.bad; n-- {
-			read()
+			// Iceberg has no elements of no bytes, with which a small file could take for ever.
+			before := len(d.rest)
+			if read(); len(d.rest) == before {
+				d.fail()
+			}
 		}
 	}
 }

@@ -38,6 +38,24 @@ type Type struct {
 	// Fields holds a record's fields, a union's branches, or the one element of
 	// an array or a map.
 	Fields []Field
+
+	// nested counts the types within this one, each as often as it is used.
+	nested int
+}
+
+// A manifest's schema has about 4 KB, 70 types and 8 levels.
+const (
+	maxSchemaBytes = 256 << 10
+	maxSchemaTypes = 4096
+	maxSchemaDepth = 32
+)
+
+func (t *Type) add(f Field) error {
+	t.Fields = append(t.Fields, f)
+	if t.nested += 1 + f.Type.nested; t.nested > maxSchemaTypes {
+		return fmt.Errorf("it has more than %d types", maxSchemaTypes)
+	}
+	return nil
 }
 
 // Field is a member of a type. ID is its Iceberg field id, or 0.
@@ -72,7 +90,10 @@ type names map[string]*Type
 
 func shortName(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
 
-func (n names) parse(raw json.RawMessage) (*Type, error) {
+func (n names) parse(raw json.RawMessage, depth int) (*Type, error) {
+	if depth++; depth > maxSchemaDepth {
+		return nil, fmt.Errorf("it is more than %d levels deep", maxSchemaDepth)
+	}
 	if len(raw) == 0 {
 		return nil, errors.New("a type is missing")
 	}
@@ -94,35 +115,37 @@ func (n names) parse(raw json.RawMessage) (*Type, error) {
 		if err := json.Unmarshal(raw, &branches); err != nil {
 			return nil, err
 		}
-		return n.container(Union, branches...)
+		return n.container(Union, depth, branches...)
 	default:
 		var def typeJSON
 		if err := json.Unmarshal(raw, &def); err != nil {
 			return nil, err
 		}
-		return n.define(&def)
+		return n.define(&def, depth)
 	}
 }
 
-func (n names) container(kind Kind, members ...json.RawMessage) (*Type, error) {
+func (n names) container(kind Kind, depth int, members ...json.RawMessage) (*Type, error) {
 	t := &Type{Kind: kind}
 	for _, raw := range members {
-		member, err := n.parse(raw)
+		member, err := n.parse(raw, depth)
 		if err != nil {
 			return nil, err
 		}
-		t.Fields = append(t.Fields, Field{Type: member})
+		if err := t.add(Field{Type: member}); err != nil {
+			return nil, err
+		}
 	}
 	return t, nil
 }
 
-func (n names) define(def *typeJSON) (*Type, error) {
+func (n names) define(def *typeJSON, depth int) (*Type, error) {
 	t := &Type{Logical: def.Logical, Size: def.Size}
 	switch string(def.Type) {
 	case `"array"`:
-		return n.container(Array, def.Items)
+		return n.container(Array, depth, def.Items)
 	case `"map"`:
-		return n.container(Map, def.Values)
+		return n.container(Map, depth, def.Values)
 	case `"enum"`:
 		t.Kind = Long
 	case `"fixed"`:
@@ -130,19 +153,21 @@ func (n names) define(def *typeJSON) (*Type, error) {
 	case `"record"`:
 		t.Kind = Record
 		for _, f := range def.Fields {
-			member, err := n.parse(f.Type)
+			member, err := n.parse(f.Type, depth)
 			if err != nil {
 				return nil, err
 			}
 			id, _ := f.ID.Int64() // 0 when absent
-			t.Fields = append(t.Fields, Field{ID: int(id), Name: f.Name, Type: member})
+			if err := t.add(Field{ID: int(id), Name: f.Name, Type: member}); err != nil {
+				return nil, err
+			}
 		}
 	default:
-		base, err := n.parse(def.Type)
+		base, err := n.parse(def.Type, depth)
 		if err != nil || def.Logical == "" {
 			return base, err
 		}
-		t.Kind, t.Size, t.Fields = base.Kind, base.Size, base.Fields
+		t.Kind, t.Size, t.Fields, t.nested = base.Kind, base.Size, base.Fields, base.nested
 		return t, nil
 	}
 	n[shortName(def.Name)] = t

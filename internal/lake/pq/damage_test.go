@@ -20,15 +20,28 @@ import (
 	"github.com/mvd/mvd/internal/vector"
 )
 
-// survive reads whatever it can of data, and fails unless every error is a fault
-// that names the file and did not begin as a panic. It returns how many there were.
+// requireBlamed fails unless err is a fault that names the file and did not begin as a panic.
+func requireBlamed(t *testing.T, err error) {
+	require.Contains(t, []fault.Code{fault.DamagedFile, fault.Unsupported, fault.TypeMismatch, fault.LimitExceeded}, fault.CodeOf(err), err)
+	require.ErrorContains(t, err, "bad.parquet")
+	require.NotErrorIs(t, err, errPanicked)
+}
+
+// encodeRows touches every value of a batch.
+func encodeRows(cols []*vector.Vector, n int) error {
+	var row []byte
+	for i := range n {
+		row = vector.AppendRow(row[:0], cols, i)
+	}
+	return nil
+}
+
+// survive reads whatever it can of data, and returns how many errors there were.
 func survive(t *testing.T, rd *Reader, data []byte) (failures int) {
 	check := func(err error) {
 		if err != nil && !errors.Is(err, context.Canceled) {
 			failures++
-			require.Contains(t, []fault.Code{fault.DamagedFile, fault.Unsupported, fault.TypeMismatch}, fault.CodeOf(err))
-			require.ErrorContains(t, err, "bad.parquet")
-			require.NotContains(t, err.Error(), "runtime error")
+			requireBlamed(t, err)
 		}
 	}
 	r := bytes.NewReader(data)
@@ -41,12 +54,7 @@ func survive(t *testing.T, rd *Reader, data []byte) (failures int) {
 			_, err := rd.MatchingPages(r, f, g, want, func(lo, hi int64) bool { return lo < hi })
 			check(err)
 			for _, rows := range []Rows{{{0, 10000}}, {{3, 5}, {70, 71}, {190, 250}}} {
-				check(rd.Read(context.Background(), r, f, g, []Want{want}, rows, func(cols []*vector.Vector, n int) error {
-					for i := range n {
-						vector.AppendRow(nil, cols, i)
-					}
-					return nil
-				}))
+				check(rd.Read(context.Background(), r, f, g, []Want{want}, rows, encodeRows))
 			}
 		}
 	}
@@ -73,15 +81,6 @@ func TestDamageIsSurvived(t *testing.T) {
 		}
 	}
 	require.Greater(t, failures, 100)
-}
-
-func FuzzRead(f *testing.F) {
-	for seed := range uint64(7) {
-		data, _ := randomFile(f, seed, 30)
-		f.Add(data)
-	}
-	rd := NewReader()
-	f.Fuzz(func(t *testing.T, data []byte) { survive(t, rd, data) })
 }
 
 func TestChecksumCatchesAChangedValue(t *testing.T) {

@@ -91,6 +91,7 @@ const (
 	// maxSchemaDepth bounds the recursion over a damaged schema, and keeps
 	// levels within a byte.
 	maxSchemaDepth = 200
+	maxFooterBytes = 128 << 20
 )
 
 // Open reads the footer of a file of the given size. It does not keep r.
@@ -141,6 +142,9 @@ func readFooter(r io.ReaderAt, size int64) ([]byte, error) {
 	if length > size-trailerBytes-int64(len(magic)) {
 		return nil, fmt.Errorf("its footer claims %d of its %d bytes", length, size)
 	}
+	if length > maxFooterBytes {
+		return nil, tooLarge("its footer", maxFooterBytes)
+	}
 	missing := int(length) - len(tail)
 	if missing <= 0 {
 		return tail[-missing:], nil
@@ -148,6 +152,11 @@ func readFooter(r io.ReaderAt, size int64) ([]byte, error) {
 	footer := make([]byte, length)
 	copy(footer[missing:], tail)
 	return footer, readAt(r, footer[:missing], size-trailerBytes-length)
+}
+
+func tooLarge(what string, limit int) error {
+	return fault.New(fault.LimitExceeded, "%s is larger than %d MiB", what, limit>>20).
+		WithHint("Rewrite it as smaller files with smaller pages. If no writer made it so, it is damaged: restore it.")
 }
 
 func encrypted() error {
@@ -251,11 +260,13 @@ func (f *File) Size() int {
 // holds reports whether e is a range of the file with something in it.
 func (f *File) holds(e extent) bool { return 0 < e.start && e.start < e.end && e.end <= f.size }
 
+var errPanicked = errors.New("its decoder failed")
+
 // blame, when deferred, makes *err name the file. Inside the package a plain
 // error means damage. So does a panic, which a library may raise on bad input.
 func (f *File) blame(err *error) {
 	if p := recover(); p != nil {
-		*err = fmt.Errorf("%v", p)
+		*err = fmt.Errorf("%w: %v", errPanicked, p)
 	}
 	if *err == nil {
 		return

@@ -51,7 +51,7 @@ func (w *footerWalk) rowGroup() RowGroup {
 }
 
 func (w *footerWalk) chunk() (c chunk) {
-	w.fields(0, func(id int, kind byte) bool {
+	w.fields(1<<3, func(id int, kind byte) bool {
 		switch id {
 		case 1:
 			c.external = len(w.binary(kind)) > 0

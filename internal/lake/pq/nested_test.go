@@ -341,9 +341,7 @@ func damage(t *testing.T, data []byte, want Want, random *rand.Rand) (failures i
 		}
 		if err != nil {
 			failures++
-			require.Contains(t, []fault.Code{fault.DamagedFile, fault.Unsupported, fault.TypeMismatch}, fault.CodeOf(err), err)
-			require.ErrorContains(t, err, "bad.parquet")
-			require.NotContains(t, err.Error(), "runtime error")
+			requireBlamed(t, err)
 		}
 	}
 	return failures

@@ -24,6 +24,8 @@ const (
 	trustedBytes = 4 << 20
 	// maxPageRows bounds the map of a page's NULLs at 32 MB.
 	maxPageRows = 1 << 28
+	// maxPageBytes bounds a page once it is decompressed, and again once it is PLAIN.
+	maxPageBytes = 1 << 30
 
 	oldDictionary = format.PlainDictionary //nolint:staticcheck // deprecated, and still written
 	oldLevels     = format.BitPacked       //nolint:staticcheck // likewise
@@ -182,6 +184,9 @@ func (c *cursor) inflate(buf *[]byte, src []byte, size int) ([]byte, error) {
 	}
 	if size < 0 || size > trustedBytes && int64(size) > c.chunk.uncompressed {
 		return nil, errors.New("a page claims more bytes than its column has")
+	}
+	if size > maxPageBytes {
+		return nil, tooLarge("a page", maxPageBytes)
 	}
 	*buf = padded(*buf, size)
 	return *buf, c.rd.codecs.decompress(c.chunk.codec, *buf, src)

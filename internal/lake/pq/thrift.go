@@ -3,6 +3,7 @@ package pq
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 )
@@ -10,6 +11,7 @@ import (
 var (
 	errTruncated = errors.New("it is cut short")
 	errMalformed = errors.New("it is malformed")
+	errLongList  = fmt.Errorf("it has a list of more than %d items", maxThriftList)
 )
 
 // thriftDecoder decodes Parquet's metadata structures. The zero value is ready.
@@ -54,6 +56,9 @@ const (
 	compactStruct
 
 	maxThriftDepth = 32
+	// maxThriftList bounds the fields of a schema, the row groups of a file and
+	// the pages of a chunk. An item of one byte can take a hundred in memory.
+	maxThriftList = 1 << 20
 )
 
 // thriftWalk steps over values. After an error it reads only zeros.
@@ -133,10 +138,13 @@ func (w *thriftWalk) value(kind byte, depth int) {
 // list reads the length of a list and the type of its elements.
 func (w *thriftWalk) list() (n uint64, element byte) {
 	short, element := w.nibbles()
-	if short == 15 {
-		return w.uvarint(), element
+	if n = uint64(short); short == 15 {
+		n = w.uvarint()
 	}
-	return uint64(short), element
+	if n > maxThriftList {
+		w.fail(errLongList)
+	}
+	return n, element
 }
 
 // fields offers each field of a structure to read, and steps over those that it

@@ -22,6 +22,8 @@ func (s *scratch) transcode(dst, src []byte, encoding format.Encoding, col *colu
 	physical := col.Type.V
 	_, width := storedForm(col, annotation{})
 	switch {
+	case n > maxPageBytes/8: // lengths and deltas are unpacked to 64 bits
+		return nil, tooLarge("a page", maxPageBytes)
 	case encoding == format.DeltaBinaryPacked && (physical == format.Int32 || physical == format.Int64):
 		var err error
 		if s.ints, _, err = appendDeltas(s.ints[:0], src, n); err != nil {
@@ -71,8 +73,11 @@ func (s *scratch) deltaStrings(dst, src []byte, prefixed bool, width, n int) (_ 
 			prefix = int(uint32(s.ints[i]))
 		}
 		length := prefix + suffix
-		if prefix > len(previous) || suffix > len(src) || width > 0 && length != width || len(dst)+length > math.MaxInt32 {
+		if prefix > len(previous) || suffix > len(src) || width > 0 && length != width {
 			return nil, errDeltas
+		}
+		if len(dst)+length > maxPageBytes {
+			return nil, tooLarge("a page", maxPageBytes)
 		}
 		if width == 0 {
 			dst = binary.LittleEndian.AppendUint32(dst, uint32(length))

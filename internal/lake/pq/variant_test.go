@@ -115,7 +115,7 @@ func TestShreddedVariantSamples(t *testing.T) {
 	require.Equal(t, 128, read)
 }
 
-func fromJSON(t *testing.T, text string) (canonical string, metadata, value parquet.ByteArray) {
+func fromJSON(t testing.TB, text string) (canonical string, metadata, value parquet.ByteArray) {
 	whole, err := variant.FromJSON(nil, []byte(text))
 	require.NoError(t, err)
 	metadata, value, err = variant.Split(whole)

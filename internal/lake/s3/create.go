@@ -44,7 +44,9 @@ func (c *Client) Create(ctx context.Context, location string, data []byte) error
 	})
 	if taken { // perhaps by an earlier try, ours or a proxy's, whose answer was lost
 		var there []byte
-		if there, err = c.ReadAll(ctx, location); err == nil && bytes.Equal(there, data) {
+		if there, err = c.ReadAll(ctx, location, int64(len(data))); errors.Is(err, ErrTooLarge) {
+			err = nil // it is another's
+		} else if err == nil && bytes.Equal(there, data) {
 			return nil
 		}
 	}

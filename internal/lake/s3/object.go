@@ -203,23 +203,33 @@ func (o *Object) fetch(ctx context.Context, p []byte, offset int64) error {
 	})
 }
 
-// ReadAll returns a whole object, in one request.
-func (c *Client) ReadAll(ctx context.Context, location string) ([]byte, error) {
+// ErrTooLarge is the error of [Client.ReadAll] for an object past its limit.
+var ErrTooLarge = errors.New("the object is too large")
+
+// ReadAll returns a whole object of at most limit bytes, in one request.
+func (c *Client) ReadAll(ctx context.Context, location string, limit int64) ([]byte, error) {
 	var data bytes.Buffer
-	at := placeOf(location)
+	at, tooLarge := placeOf(location), false
 	err := c.do(ctx, at, func(ctx context.Context, a *attempt) error {
 		r, err := a.get(ctx, at, sdk.GetObjectInput{})
 		if err != nil {
 			return err
 		}
 		defer r.close()
+		if tooLarge = r.size > limit; tooLarge {
+			return nil
+		}
 		data.Reset()
-		data.Grow(int(min(r.size, partBytes)) + bytes.MinRead)
-		if n, err := data.ReadFrom(r); err != nil || n < r.size {
+		data.Grow(int(r.size) + bytes.MinRead)
+		n, err := data.ReadFrom(io.LimitReader(r, limit+1)) // a response need not give its size
+		if tooLarge = n > limit; err != nil || n < r.size {
 			return errCut
 		}
 		return nil
 	})
+	if err == nil && tooLarge {
+		return nil, ErrTooLarge
+	}
 	return data.Bytes(), err
 }
 

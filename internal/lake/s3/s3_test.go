@@ -112,7 +112,7 @@ func TestKeysAreLiteral(t *testing.T) {
 		server.Put("b/"+key, []byte(key))
 		at := []string{"s3", "s3a", "S3N"}[i] + "://b/" + key
 		require.True(t, IsLocation(at))
-		got, err := c.ReadAll(t.Context(), at)
+		got, err := c.ReadAll(t.Context(), at, 1<<30)
 		require.NoError(t, err)
 		require.Equal(t, key, string(got))
 	}
@@ -201,7 +201,7 @@ func TestPassingFailuresAreRetried(t *testing.T) {
 			_, err = o.ReadAt(t.Context(), got, 0)
 			require.NoError(t, err)
 			require.Equal(t, data, got)
-			got, err = c.ReadAll(t.Context(), location)
+			got, err = c.ReadAll(t.Context(), location, 1<<30)
 			require.NoError(t, err)
 			require.Equal(t, data, got)
 			got, err = c.ReadPart(t.Context(), location, 9, 999)
@@ -240,10 +240,10 @@ func TestFailuresAreExplained(t *testing.T) {
 		require.Equal(t, test.requests, calls.Load())
 	}
 	_, c := start(t, nil, nil, nil)
-	_, err := c.ReadAll(t.Context(), location)
+	_, err := c.ReadAll(t.Context(), location, 1<<30)
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	for _, bad := range []string{"s3://", "s3://b"} {
-		_, err = c.ReadAll(t.Context(), bad)
+		_, err = c.ReadAll(t.Context(), bad, 1<<30)
 		requireFault(t, err, fault.InvalidParameter, "s3://bucket/path")
 	}
 }
@@ -253,7 +253,7 @@ func TestCancellingEndsARequest(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	server.Intercept(halfway(func(r *http.Request) { cancel(); <-r.Context().Done() }))
-	_, err := c.ReadAll(ctx, location)
+	_, err := c.ReadAll(ctx, location, 1<<30)
 	require.Equal(t, context.Canceled, err)
 }
 
@@ -262,14 +262,14 @@ func TestWithoutCredentials(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
 	properties := map[string]string{"s3.access-key-id": "", "s3.secret-access-key": ""}
 	server, c := start(t, noise(1), properties, nil)
-	_, err := c.ReadAll(t.Context(), location)
+	_, err := c.ReadAll(t.Context(), location, 1<<30)
 	requireFault(t, err, fault.NotAllowed, "no AWS credentials for s3://b/k")
 	require.Empty(t, server.Requests())
 
 	properties["s3.anonymous"] = "True"
 	server, c = start(t, noise(1), properties, nil)
 	server.Intercept(signedWith(""))
-	_, err = c.ReadAll(t.Context(), location)
+	_, err = c.ReadAll(t.Context(), location, 1<<30)
 	require.NoError(t, err)
 }
 
@@ -294,11 +294,11 @@ func TestExpiredCredentialsAreRenewed(t *testing.T) {
 	server, c := start(t, noise(1), nil, provider)
 	for _, key := range []string{"key1", "key1", "key2"} {
 		server.Intercept(signedWith(key))
-		_, err := c.ReadAll(t.Context(), location)
+		_, err := c.ReadAll(t.Context(), location, 1<<30)
 		require.NoError(t, err)
 	}
 	server.Intercept(signedWith("other"))
-	_, err := c.ReadAll(t.Context(), location)
+	_, err := c.ReadAll(t.Context(), location, 1<<30)
 	requireFault(t, err, fault.NotAllowed, "ExpiredToken")
 	require.Equal(t, 3, issued)
 }
@@ -316,13 +316,13 @@ func TestRegionIsFollowedOnlyIfAsked(t *testing.T) {
 	}
 	server, c := start(t, noise(1), nil, nil)
 	server.Intercept(elsewhere)
-	_, err := c.ReadAll(t.Context(), location)
+	_, err := c.ReadAll(t.Context(), location, 1<<30)
 	requireFault(t, err, fault.InvalidParameter, "in region eu-west-1")
 	for _, properties := range []map[string]string{{"s3.resolve-region": "true"}, {"client.region": "eu-west-1"}} {
 		server, c = start(t, noise(1), properties, nil)
 		server.Intercept(elsewhere)
 		for range 2 {
-			_, err = c.ReadAll(t.Context(), location)
+			_, err = c.ReadAll(t.Context(), location, 1<<30)
 			require.NoError(t, err)
 		}
 	}
@@ -357,7 +357,7 @@ func TestCreateNeverOverwrites(t *testing.T) {
 	})
 	require.NoError(t, c.Create(t.Context(), location, []byte("first")))
 	require.ErrorIs(t, c.Create(t.Context(), location, []byte("second")), fs.ErrExist)
-	got, err := c.ReadAll(t.Context(), location)
+	got, err := c.ReadAll(t.Context(), location, 1<<30)
 	require.NoError(t, err)
 	require.Equal(t, "first", string(got))
 }

@@ -44,7 +44,7 @@ func TestUploadsOutlastLostAnswers(t *testing.T) {
 		require.Empty(t, server.Paths())
 		require.NoError(t, u.Close())
 		u.Abort()
-		stored, err := c.ReadAll(t.Context(), location)
+		stored, err := c.ReadAll(t.Context(), location, 1<<30)
 		require.NoError(t, err)
 		require.True(t, bytes.Equal(all[:size], stored), "size %d", size)
 		require.Zero(t, server.Uploads())

@@ -1,0 +1,24 @@
+// Package alloctest fails tests that allocate too much.
+package alloctest
+
+import (
+	"runtime/metrics"
+	"testing"
+)
+
+// Within calls f, and fails if the process allocated more than limit bytes
+// meanwhile, garbage included. No other test may be running.
+func Within(t testing.TB, limit int, f func()) {
+	t.Helper()
+	before := allocated()
+	f()
+	if used := allocated() - before; used > uint64(limit) {
+		t.Fatalf("%d bytes were allocated, and the limit is %d", used, limit)
+	}
+}
+
+func allocated() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
