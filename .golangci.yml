@@ -22,179 +22,70 @@ linters:
       rules:
         basics:
           list-mode: lax
-          files:
-            - "!$test"
-            - "${base-path}/internal/fault/**"
-            - "${base-path}/internal/token/**"
-            - "${base-path}/internal/ast/**"
-            - "${base-path}/internal/vector/**"
-            - "${base-path}/internal/keymap/**"
-            - "${base-path}/internal/memory/**"
-            - "${base-path}/internal/testhook/**"
+          files: ["!$test", &basics "${base-path}/internal/{fault,token,ast,vector,keymap,memory,testhook}/**"]
           deny:
-            - {pkg: github.com/mvd/mvd/internal/expr, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/lake, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/store, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/duck, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/expr, desc: &later it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/lake, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/store, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/duck, desc: *later}
         data:
           list-mode: lax
-          files:
-            - "!$test"
-            - "${base-path}/internal/fault/**"
-            - "${base-path}/internal/token/**"
-            - "${base-path}/internal/ast/**"
-            - "${base-path}/internal/vector/**"
-            - "${base-path}/internal/keymap/**"
-            - "${base-path}/internal/memory/**"
-            - "${base-path}/internal/testhook/**"
-            - "${base-path}/internal/expr/**"
-            - "${base-path}/internal/lake/**"
-            - "${base-path}/internal/store/**"
-            - "${base-path}/internal/duck/**"
+          files: ["!$test", *basics, &data "${base-path}/internal/{expr,lake,store,duck}/**"]
           deny:
-            - {pkg: github.com/mvd/mvd/internal/plan$, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/sqlparse, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/delta, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/aggstate, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/history, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/window, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/holistic, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/rewrite, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/plan$, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/sqlparse, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/delta, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/aggstate, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/history, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/window, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/holistic, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/rewrite, desc: *later}
         parts:
           list-mode: lax
-          files:
-            - "!$test"
-            - "${base-path}/internal/fault/**"
-            - "${base-path}/internal/token/**"
-            - "${base-path}/internal/ast/**"
-            - "${base-path}/internal/vector/**"
-            - "${base-path}/internal/keymap/**"
-            - "${base-path}/internal/memory/**"
-            - "${base-path}/internal/testhook/**"
-            - "${base-path}/internal/expr/**"
-            - "${base-path}/internal/lake/**"
-            - "${base-path}/internal/store/**"
-            - "${base-path}/internal/duck/**"
-            - "${base-path}/internal/plan/**"
-            - "${base-path}/internal/sqlparse/**"
-            - "${base-path}/internal/delta/**"
-            - "${base-path}/internal/aggstate/**"
-            - "${base-path}/internal/history/**"
-            - "${base-path}/internal/window/**"
-            - "${base-path}/internal/holistic/**"
-            - "${base-path}/internal/rewrite/**"
+          files: ["!$test", *basics, *data, &parts "${base-path}/internal/{plan,sqlparse,delta,aggstate,history,window,holistic,rewrite}/**"]
           deny:
-            - {pkg: github.com/mvd/mvd/internal/planner, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/exec, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/publish, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/spread, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/exchange, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/planner, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/exec, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/publish, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/spread, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/exchange, desc: *later}
         engine:
           list-mode: lax
-          files:
-            - "!$test"
-            - "${base-path}/internal/fault/**"
-            - "${base-path}/internal/token/**"
-            - "${base-path}/internal/ast/**"
-            - "${base-path}/internal/vector/**"
-            - "${base-path}/internal/keymap/**"
-            - "${base-path}/internal/memory/**"
-            - "${base-path}/internal/testhook/**"
-            - "${base-path}/internal/expr/**"
-            - "${base-path}/internal/lake/**"
-            - "${base-path}/internal/store/**"
-            - "${base-path}/internal/duck/**"
-            - "${base-path}/internal/plan/**"
-            - "${base-path}/internal/sqlparse/**"
-            - "${base-path}/internal/delta/**"
-            - "${base-path}/internal/aggstate/**"
-            - "${base-path}/internal/history/**"
-            - "${base-path}/internal/window/**"
-            - "${base-path}/internal/holistic/**"
-            - "${base-path}/internal/rewrite/**"
-            - "${base-path}/internal/planner/**"
-            - "${base-path}/internal/exec/**"
-            - "${base-path}/internal/publish/**"
-            - "${base-path}/internal/spread/**"
-            - "${base-path}/internal/exchange/**"
+          files: ["!$test", *basics, *data, *parts, &engine "${base-path}/internal/{planner,exec,publish,spread,exchange}/**"]
           deny:
-            - {pkg: github.com/mvd/mvd/internal/refresh, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/query, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/sandbox, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/refresh, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/query, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/sandbox, desc: *later}
         services:
           list-mode: lax
-          files:
-            - "!$test"
-            - "${base-path}/internal/fault/**"
-            - "${base-path}/internal/token/**"
-            - "${base-path}/internal/ast/**"
-            - "${base-path}/internal/vector/**"
-            - "${base-path}/internal/keymap/**"
-            - "${base-path}/internal/memory/**"
-            - "${base-path}/internal/testhook/**"
-            - "${base-path}/internal/expr/**"
-            - "${base-path}/internal/lake/**"
-            - "${base-path}/internal/store/**"
-            - "${base-path}/internal/duck/**"
-            - "${base-path}/internal/plan/**"
-            - "${base-path}/internal/sqlparse/**"
-            - "${base-path}/internal/delta/**"
-            - "${base-path}/internal/aggstate/**"
-            - "${base-path}/internal/history/**"
-            - "${base-path}/internal/window/**"
-            - "${base-path}/internal/holistic/**"
-            - "${base-path}/internal/rewrite/**"
-            - "${base-path}/internal/planner/**"
-            - "${base-path}/internal/exec/**"
-            - "${base-path}/internal/publish/**"
-            - "${base-path}/internal/spread/**"
-            - "${base-path}/internal/exchange/**"
-            - "${base-path}/internal/refresh/**"
-            - "${base-path}/internal/query/**"
-            - "${base-path}/internal/sandbox/**"
-            - "${base-path}/internal/advise/**"
+          files: ["!$test", *basics, *data, *parts, *engine, "${base-path}/internal/{refresh,query,sandbox,advise}/**"]
           deny:
-            - {pkg: github.com/mvd/mvd/internal/engine, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/pgcatalog, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/param, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/scheduler, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/health, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/metrics, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/pgserver, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/web, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/cluster, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/server, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd$, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/cmd, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/bench, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/engine, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/pgcatalog, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/param, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/scheduler, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/health, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/metrics, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/pgserver, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/web, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/cluster, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/server, desc: *later}
+            - {pkg: github.com/mvd/mvd$, desc: *later}
+            - {pkg: github.com/mvd/mvd/cmd, desc: *later}
+            - {pkg: github.com/mvd/mvd/bench, desc: *later}
         statements:
           list-mode: lax
-          files:
-            - "!$test"
-            - "${base-path}/*.go"
-            - "${base-path}/internal/engine/**"
-            - "${base-path}/internal/param/**"
-            - "${base-path}/internal/pgcatalog/**"
-            - "${base-path}/internal/scheduler/**"
+          files: ["!$test", "${base-path}/*.go", "${base-path}/internal/{engine,param,pgcatalog,scheduler}/**"]
           deny:
-            - {pkg: github.com/mvd/mvd/internal/health, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/metrics, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/pgserver, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/web, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/cluster, desc: it is in a later layer}
-            - {pkg: github.com/mvd/mvd/internal/server, desc: it is in a later layer}
+            - {pkg: github.com/mvd/mvd/internal/health, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/metrics, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/pgserver, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/web, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/cluster, desc: *later}
+            - {pkg: github.com/mvd/mvd/internal/server, desc: *later}
         duckdb:
           list-mode: lax
-          files:
-            - "$all"
-            - "!$test"
-            - "!${base-path}/internal/duck/**"
-            - "!${base-path}/internal/query/**"
-            - "!${base-path}/internal/sandbox/**"
-            - "!${base-path}/internal/engine/**"
-            - "!${base-path}/internal/param/**"
-            - "!${base-path}/internal/pgcatalog/**"
-            - "!${base-path}/bench/**"
+          files: ["$all", "!$test", "!${base-path}/bench/**", "!${base-path}/internal/{duck,query,sandbox,engine,param,pgcatalog}/**"]
           deny:
             - {pkg: github.com/duckdb, desc: "DuckDB answers queries, and never maintains views"}
             - {pkg: github.com/mvd/mvd/internal/duck, desc: go through internal/query}

@@ -71,7 +71,7 @@ func renameInSQL(sql, from, to string) (string, error) {
 	}
 	aliased := map[int]bool{} // by the position of each mention
 	ast.WalkTerms(q.Terms, func(rest []ast.Term) {
-		if t := rest[0].Table; t != nil && ast.TableName.InViewSchema(*t) && strings.ToLower(t.Name) == from {
+		if t := rest[0].Table; t != nil && t.InViewSchema() && strings.ToLower(t.Name) == from {
 			aliased[t.Pos] = rest[0].Aliased
 		}
 	})
