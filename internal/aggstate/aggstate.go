@@ -226,6 +226,11 @@ func (t *table) absorb(g int, state []byte, c *vector.Cursor) error {
 	return c.Err()
 }
 
+// impossible is the error for a stored state that no rows could have made.
+func impossible(aggregate string) error {
+	return fault.New(fault.DamagedState, "the stored state of a %s contradicts itself", aggregate)
+}
+
 // resized returns s cut or extended with zeros to length n.
 func resized[T any](s []T, n int) []T {
 	if n <= len(s) {

@@ -194,6 +194,9 @@ func (t *table) results(r result, n int, out *vector.Vector) error {
 			out.AppendNull()
 		case r.fn == expr.Mean:
 			values, _ := t.accs[r.counts].(*intSum).totals[g].sum.Int64()
+			if values == 0 {
+				return impossible("rolled-up AVG")
+			}
 			out.AppendFloat(t.accs[r.slot].(*intSum).mean(g, values))
 		default:
 			if err := t.accs[r.slot].result(r.fn, g, out); err != nil {

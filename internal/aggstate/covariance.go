@@ -56,6 +56,8 @@ func (a *covariance) result(fn expr.Aggregate, g int, out *vector.Vector) error 
 	m := &a.groups[g]
 	n, finite := m.x.n, m.x.special == [3]int64{} && m.y.special == [3]int64{}
 	switch {
+	case m.y.n != n:
+		return impossible("CORR or COVAR")
 	case fn == expr.CovarSamp && n == 1:
 		out.AppendNull()
 		return nil

@@ -139,6 +139,14 @@ func (a *extreme[T]) absorbWith(g int, c *vector.Cursor, get func(*vector.Cursor
 	}
 }
 
+// first returns the best value of group g, which counts some.
+func (a *extreme[T]) first(g int) (value T, _ error) {
+	if len(a.groups[g].best) == 0 {
+		return value, impossible("MIN or MAX")
+	}
+	return a.groups[g].best[0].value, nil
+}
+
 // numberExtreme ranks integers, and floats as integers of the same order.
 type numberExtreme struct {
 	extreme[int64]
@@ -176,12 +184,12 @@ func (a *numberExtreme) encode(dst []byte, g int) []byte {
 func (a *numberExtreme) absorb(g int, c *vector.Cursor) { a.absorbWith(g, c, (*vector.Cursor).Int) }
 
 func (a *numberExtreme) result(_ expr.Aggregate, g int, out *vector.Vector) error {
-	value := a.groups[g].best[0].value
+	value, err := a.first(g)
 	if a.floats {
 		value = floatOrder(value)
 	}
 	out.AppendInt(value)
-	return nil
+	return err
 }
 
 // textExtreme ranks byte strings, and wide integers as strings of the same order.
@@ -218,10 +226,15 @@ func (a *textExtreme) absorb(g int, c *vector.Cursor) {
 }
 
 func (a *textExtreme) result(_ expr.Aggregate, g int, out *vector.Vector) error {
-	value := []byte(a.groups[g].best[0].value)
-	if out.Type.Layout() == vector.BytesLayout {
+	best, err := a.first(g)
+	switch value := []byte(best); {
+	case err != nil:
+		return err
+	case out.Type.Layout() == vector.BytesLayout:
 		out.AppendBytes(value)
-	} else {
+	case len(value) != 16:
+		return impossible("MIN or MAX")
+	default:
 		out.AppendWide(vector.Int128{Hi: int64(binary.BigEndian.Uint64(value) ^ 1<<63), Lo: binary.BigEndian.Uint64(value[8:])})
 	}
 	return nil

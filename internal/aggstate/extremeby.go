@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 
 	"github.com/mvd/mvd/internal/expr"
-	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/vector"
 )
 
@@ -41,10 +40,11 @@ func (a *extremeBy) update(groups []int32, arg *vector.Vector, rows *vector.Batc
 }
 
 func (a *extremeBy) result(_ expr.Aggregate, g int, out *vector.Vector) error {
-	a.entry = append(a.entry[:0], a.groups[g].best[0].value...)
+	best, err := a.first(g)
+	a.entry = append(a.entry[:0], best...)
 	end := len(a.entry) - offsetBytes
-	if end < 0 || int(binary.BigEndian.Uint32(a.entry[end:])) > end {
-		return fault.New(fault.DamagedState, "the state of a MIN_BY or MAX_BY holds no value")
+	if err != nil || end < 0 || int(binary.BigEndian.Uint32(a.entry[end:])) > end {
+		return impossible("MIN_BY or MAX_BY")
 	}
 	return vector.DecodeRow([]*vector.Vector{out}, a.entry[binary.BigEndian.Uint32(a.entry[end:]):end])
 }

@@ -33,7 +33,7 @@ func number(t *testing.T, conn *pgx.Conn, sql string) (n int) {
 }
 
 // accounts has an admin and a reader, named so, whose password is "sésame".
-func accounts(t *testing.T) *access.Users {
+func accounts(t testing.TB) *access.Users {
 	verifier, err := access.HashPassword("sésame")
 	require.NoError(t, err)
 	users, err := access.New(access.Account{Name: "admin", Role: access.Admin, Password: verifier}, access.Account{Name: "reader", Role: access.Reader, Password: verifier})

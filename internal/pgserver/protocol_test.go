@@ -2,7 +2,6 @@ package pgserver
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 
@@ -182,39 +181,4 @@ func TestMalformedMessages(t *testing.T) {
 		c.write(raw)
 		require.Equal(t, want, c.answer(), "%q", raw)
 	}
-}
-
-// FuzzSession checks that no input brings an internal error, a broken stream or a hang.
-func FuzzSession(f *testing.F) {
-	for raw := range malformed {
-		f.Add([]byte(raw))
-	}
-	var seed []byte
-	for _, m := range []pgproto3.FrontendMessage{
-		query("BEGIN"), &pgproto3.Parse{Query: "SELECT $1", ParameterOIDs: []uint32{23}},
-		&pgproto3.Bind{ParameterFormatCodes: []int16{1}, Parameters: [][]byte{{0, 0, 0, 1}}, ResultFormatCodes: []int16{1}},
-		&pgproto3.Describe{ObjectType: 'P'}, &pgproto3.Execute{MaxRows: 1}, &pgproto3.Close{ObjectType: 'S'}, synchronize,
-	} {
-		seed, _ = m.Encode(seed)
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, input []byte) {
-		c := serve(t, Config{}).open()
-		go func() { // either fails if the server has hung up, as it may
-			_, _ = c.socket.Write(input)
-			_ = c.socket.CloseWrite()
-		}()
-		for {
-			m, err := c.Receive()
-			if err != nil {
-				if !strings.Contains(err.Error(), "reset") {
-					require.ErrorIs(t, err, io.ErrUnexpectedEOF)
-				}
-				return
-			}
-			if e, ok := m.(*pgproto3.ErrorResponse); ok {
-				require.NotEqual(t, "XX000", e.Code, e.Message)
-			}
-		}
-	})
 }

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/fuzztest"
 	"github.com/mvd/mvd/internal/vector"
 )
 
@@ -215,13 +216,22 @@ func TestBadParameters(t *testing.T) {
 
 func FuzzParameterText(f *testing.F) {
 	for _, c := range known {
-		f.Add(Of(c.value.Type).OID, unhex(c.binary))
+		f.Add(uint16(Of(c.value.Type).OID), unhex(c.binary), true)
 	}
-	f.Fuzz(func(t *testing.T, oid uint32, data []byte) {
-		if got, err := ParameterText(oid, data, true); err != nil {
-			require.NotEmpty(t, fault.CodeOf(err))
-		} else {
-			require.True(t, IsClean([]byte(got)))
-		}
+	f.Add(uint16(pgtype.TextArrayOID), []byte(`[0:2]={a,"b \"c",NULL}`), false)
+	f.Fuzz(func(t *testing.T, oid uint16, data []byte, binary bool) {
+		_ = fuzztest.Decode(t, len(data), func() error {
+			text, err := ParameterText(uint32(oid), data, binary)
+			if err != nil {
+				return err
+			}
+			require.True(t, IsClean([]byte(text)))
+			if Declared(uint32(oid)).Kind == vector.List {
+				if _, err := Elements(text); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	})
 }

@@ -36,9 +36,12 @@ func (c *cursor) advance() (bool, error) {
 			}
 			c.next = uint64(c.segment.lastHash(uint32(c.next))) + 1
 		}
+		previous := c.hash
 		size := c.parse(c.rest)
 		if size == 0 {
 			return false, c.segment.damaged(malformedEntry)
+		} else if c.hash < previous {
+			return false, c.segment.damaged(misplacedEntry)
 		}
 		c.rest = c.rest[size:]
 		if c.hash >= c.hashes.first {

@@ -67,13 +67,17 @@ func scan(c *Collection, parts int) (model, error) {
 	return got, nil
 }
 
-func lookup(c *Collection, keys []string) (model, error) {
+func keyList(keys []string) *vector.Strings {
 	var list vector.Strings
 	for _, key := range keys {
 		list.Add([]byte(key))
 	}
+	return &list
+}
+
+func lookup(c *Collection, keys []string) (model, error) {
 	got := model{}
-	return got, c.Lookup(&list, func(i int, value []byte, weight int64) error {
+	return got, c.Lookup(keyList(keys), func(i int, value []byte, weight int64) error {
 		it := item{keys[i], string(value)}
 		if got[it] != 0 || weight == 0 {
 			return fmt.Errorf("entry %q of weight %d is not consolidated", it, weight)

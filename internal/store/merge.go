@@ -140,5 +140,8 @@ func (b *shardBuilder) sortSegments(mode Mode, segments []*segment) error {
 	if b.sortRaw(mode); len(b.raw) > 0 {
 		return damaged("a stored segment %s", malformedEntry)
 	}
+	if n := len(b.refs); n > 0 && (!hashes.holds(uint32(b.refs[0]>>32)) || !hashes.holds(uint32(b.refs[n-1]>>32))) {
+		return damaged("a stored segment %s", misplacedEntry)
+	}
 	return nil
 }

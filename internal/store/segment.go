@@ -21,6 +21,7 @@ const (
 const (
 	failsChecksum  = "fails its checksum"
 	malformedEntry = "holds a malformed entry"
+	misplacedEntry = "holds an entry out of place"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

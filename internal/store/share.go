@@ -98,9 +98,10 @@ func (c *Change) ReadEntries(r io.Reader) error {
 			buffer = slices.Grow(buffer, len(buffer))
 		}
 		n, err := r.Read(buffer[len(buffer):cap(buffer)])
-		buffer = buffer[:copy(buffer[:cap(buffer)], c.appendWhole(buffer[:len(buffer)+n]))]
+		rest, ours := c.appendWhole(buffer[:len(buffer)+n])
+		buffer = buffer[:copy(buffer[:cap(buffer)], rest)]
 		switch {
-		case errors.Is(err, io.EOF) && len(buffer) > 0:
+		case !ours, errors.Is(err, io.EOF) && len(buffer) > 0:
 			return malformedTransfer()
 		case errors.Is(err, io.EOF):
 			return nil
@@ -111,7 +112,9 @@ func (c *Change) ReadEntries(r io.Reader) error {
 }
 
 // appendWhole adds the whole entries at the start of data, and returns the rest.
-func (c *Change) appendWhole(data []byte) []byte {
+// It stops at an entry of another share.
+func (c *Change) appendWhole(data []byte) (rest []byte, ours bool) {
+	first, end := c.within.shards()
 	for {
 		run := 0 // bytes of entries of the same partition
 		for run+shortHead <= len(data) && data[run+3] == data[3] {
@@ -122,7 +125,9 @@ func (c *Change) appendWhole(data []byte) []byte {
 			run += size
 		}
 		if run == 0 {
-			return data
+			return data, true
+		} else if part := int(data[3]); part < first || part >= end {
+			return data, false
 		}
 		if c.parts.Load() != nil || !c.receiveFew(data[:run]) {
 			c.append(uint32(data[3]), data[:run])

@@ -103,6 +103,7 @@ func (v *Value) AppendJSON(dst []byte) ([]byte, error) {
 		brackets = "{}"
 	}
 	dst = append(dst, brackets[0])
+	room := len(v.data) // members that overlapped could stand for a text of any length
 	for i := range v.count {
 		if i > 0 {
 			dst = append(dst, ',')
@@ -115,6 +116,9 @@ func (v *Value) AppendJSON(dst []byte) ([]byte, error) {
 			dst = append(appendString(dst, key), ':')
 		}
 		member, err := v.Member(i)
+		if room -= 1 + len(member.table) + len(member.data); err == nil && room < 0 {
+			err = errShort
+		}
 		if err == nil {
 			dst, err = member.AppendJSON(dst)
 		}
