@@ -93,6 +93,21 @@ type Discard struct {
 // Unlisten is UNLISTEN, with which pools clean a connection.
 type Unlisten struct{ Span }
 
+// Prepare is PREPARE. Its Types and its Query are as they were written.
+type Prepare struct {
+	Span
+	Name  Ident
+	Types []string
+	Query string
+}
+
+// Execute is EXECUTE. Its Args are expressions, as they were written.
+type Execute struct {
+	Span
+	Name Ident
+	Args []string
+}
+
 // Deallocate is DEALLOCATE. Its Name is empty for ALL.
 type Deallocate struct {
 	Span

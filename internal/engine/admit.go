@@ -15,7 +15,7 @@ const (
 // session as it was. One that is not listed counts as a change.
 func classify(statement ast.Statement) (tag string, harmless bool) {
 	switch st := statement.(type) {
-	case *ast.Query, *lateQuery, *ast.SetConfig:
+	case *ast.Query, *lateQuery, *ast.SetConfig, *ast.Execute:
 		return selectTag, true
 	case *ast.Explain:
 		return "EXPLAIN", true
@@ -39,6 +39,8 @@ func classify(statement ast.Statement) (tag string, harmless bool) {
 		return "DISCARD " + st.What, true
 	case *ast.Unlisten:
 		return "UNLISTEN", true
+	case *ast.Prepare:
+		return "PREPARE", true
 	case *ast.Deallocate:
 		return either(st.Name.Name == "", "DEALLOCATE ALL", "DEALLOCATE"), true
 	case *declaration:

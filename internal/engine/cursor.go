@@ -35,6 +35,9 @@ func (s *Session) Cursor(name string) ([]vector.Field, bool) {
 	return nil, false
 }
 
+// HasCursors reports whether a cursor is open, and so holds a version and its memory.
+func (s *Session) HasCursors() bool { return len(s.cursors) > 0 }
+
 func (s *Session) findCursor(at ast.Span, name ast.Ident) (*cursor, error) {
 	if c := s.cursors[name.Name]; c != nil {
 		return c, nil

@@ -50,13 +50,21 @@ func (s *Session) parseScript(ctx context.Context, script string) ([]ast.Stateme
 		if statements[i], err = s.parse(ctx, script, tokens); err != nil {
 			return nil, err
 		}
-		for _, t := range tokens {
+		for _, t := range withOwnParameters(tokens) {
 			if param.Index(t) >= 0 || t.Kind == token.Param && tagOf(statements[i]) == selectTag {
 				return nil, param.Missing(script, t)
 			}
 		}
 	}
 	return statements, nil
+}
+
+// withOwnParameters returns a statement's tokens, or none for a PREPARE, whose parameters wait for EXECUTE.
+func withOwnParameters(tokens []token.Token) []token.Token {
+	if len(tokens) > 0 && tokens[0].Is("prepare") {
+		return nil
+	}
+	return tokens
 }
 
 func (s *Session) parse(ctx context.Context, source string, tokens []token.Token) (_ ast.Statement, err error) {

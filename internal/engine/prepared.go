@@ -92,7 +92,8 @@ func (s *Session) prepare(ctx context.Context, p *Prepared, sql string) error {
 		return fault.New(fault.Syntax, "cannot insert multiple commands into a prepared statement").
 			WithHint("Send them one at a time.").At(sql, split[1][0].Pos)
 	}
-	tokens := slices.Concat(split...)
+	whole := slices.Concat(split...)
+	tokens := withOwnParameters(whole)
 	count, err := param.Count(sql, tokens)
 	if err != nil {
 		return err
@@ -105,8 +106,8 @@ func (s *Session) prepare(ctx context.Context, p *Prepared, sql string) error {
 			p.mentions[n]++
 		}
 	}
-	if p.Empty = len(tokens) == 0; !p.Empty {
-		if p.statement, err = s.parse(ctx, sql, tokens); err != nil {
+	if p.Empty = len(whole) == 0; !p.Empty {
+		if p.statement, err = s.parse(ctx, sql, whole); err != nil {
 			return err
 		}
 		if err := s.admit(p.statement); err != nil {
@@ -164,6 +165,12 @@ func (s *Session) describe(ctx context.Context, p *Prepared, statement ast.State
 		return history.Columns(infoView), nil
 	case *ast.ShowCreateView:
 		return result.Lines("", definitionColumn, nil).Fields(), nil
+	case *ast.Execute:
+		named, err := s.findNamed(st)
+		if err != nil {
+			return nil, err
+		}
+		return named.Fields, nil
 	case *ast.Fetch:
 		c, err := s.findCursor(st.Span, st.Name)
 		if err != nil || st.Move {

@@ -28,7 +28,7 @@ type SessionConfig struct {
 	Progress refresh.Progress
 	// Observe, if set, is told of each statement when it has ended, from any goroutine.
 	Observe func(Outcome)
-	// Deallocate, if set, forgets a prepared statement, or all of them if name is empty.
+	// Deallocate, if set, forgets a statement that the protocol has prepared, or all of them if name is empty.
 	Deallocate func(name string) error
 }
 
@@ -56,6 +56,8 @@ type Session struct {
 	changes, declared int
 	// described holds recent results of Prepare, by text.
 	described map[string]*Prepared
+	// named holds what the statement PREPARE has made, by name.
+	named map[string]*Prepared
 }
 
 // NewSession starts a session, which the caller closes.
@@ -75,7 +77,7 @@ func (e *Engine) NewSession(cfg SessionConfig) *Session {
 	}
 	s := &Session{
 		engine: e, cfg: cfg, startup: map[string]string{authorization: cfg.User},
-		cursors: map[string]*cursor{}, described: map[string]*Prepared{},
+		cursors: map[string]*cursor{}, described: map[string]*Prepared{}, named: map[string]*Prepared{},
 	}
 	if cfg.Reader {
 		s.startup[superuser] = "off"

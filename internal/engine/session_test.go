@@ -202,3 +202,31 @@ func TestEveryStatementIsObservedOnce(t *testing.T) {
 	)
 	require.Equal(t, []string{"SET/0/", "SELECT/3/", "SELECT/0/42703", "/0/42601", createViewTag + "/0/", createViewTag + "/0/"}, seen)
 }
+
+func TestPrepareAndExecute(t *testing.T) {
+	c := newFixture(t).connect(SessionConfig{Reader: true})
+	c.expect(
+		"PREPARE p (int, numeric(10, 2)) AS SELECT $1 + 1, $2, upper($3)", "PREPARE",
+		"EXECUTE P (-1 + 3, 1.50, 'it''s, (')", "3,1.50,IT'S, (",
+		"EXECUTE p (NULL, '2', '')", "NULL,2,",
+		"EXECUTE p ('x', 1, '')", "!22P02",
+		"EXECUTE p (1)", "!42601",
+		"EXECUTE p (1, , 3)", "!42601",
+		"EXECUTE p (1, 2, 3", "!42601",
+		"EXECUTE p ($1, 2, 3)", "!42P02",
+		"EXECUTE p (unnest([1, 2]), 2, 3)", "!22023",
+		"PREPARE p AS SELECT 1", "!42P05",
+		"PREPARE q AS DROP MATERIALIZED VIEW v", "!42601",
+		"PREPARE q AS SELECT * FROM nowhere", "!42P01",
+		"PREPARE q (date, int[]) AS SELECT $1, 2 = ANY($2); EXECUTE q (DATE '2026-01-02', ARRAY[1, 2])", "2026-01-02,true",
+		"DEALLOCATE q; EXECUTE q", "!26000",
+		"DEALLOCATE q", "!26000",
+		"DISCARD ALL; EXECUTE p (1, 2, 3)", "!26000",
+	)
+	// A driver prepares these too, and has no value for the inner parameter.
+	for _, step := range [][2]string{{"PREPARE r AS SELECT $1::int * 2", "PREPARE"}, {"EXECUTE r (21)", "42"}} {
+		p, err := c.Prepare(t.Context(), step[0], nil)
+		require.NoError(t, err)
+		require.Equal(t, step[1], c.execute(p))
+	}
+}

@@ -29,18 +29,25 @@ func (s *Session) start(ctx context.Context, statement ast.Statement, b binding)
 		if !harmless {
 			return result.Done(tag), s.changing(ctx, func(ctx context.Context) error { return s.change(ctx, statement) })
 		}
-		rows, err := s.run(ctx, statement, b)
-		switch {
-		case err != nil:
-			return nil, err
-		case rows == nil:
-			return result.Done(tag), nil
-		case b.prepared != nil && !b.prepared.promised(rows.Fields()):
-			rows.Close()
-			return nil, changedResult()
+		rows, err := s.runAsPromised(ctx, statement, b)
+		if rows == nil && err == nil {
+			rows = result.Done(tag)
 		}
-		return rows, nil
+		return rows, err
 	})
+}
+
+// runAsPromised is run, but fails if a prepared statement's columns have changed.
+func (s *Session) runAsPromised(ctx context.Context, statement ast.Statement, b binding) (*result.Rows, error) {
+	rows, err := s.run(ctx, statement, b)
+	switch {
+	case err != nil:
+		return nil, err
+	case rows != nil && b.prepared != nil && !b.prepared.promised(rows.Fields()):
+		rows.Close()
+		return nil, changedResult()
+	}
+	return rows, nil
 }
 
 // run runs a statement that changes at most the session. It may return no result.
@@ -84,8 +91,12 @@ func (s *Session) run(ctx context.Context, statement ast.Statement, b binding) (
 		return nil, s.discard(st)
 	case *ast.Unlisten:
 		return nil, nil // no session listens
+	case *ast.Prepare:
+		return nil, s.prepareNamed(ctx, st)
+	case *ast.Execute:
+		return s.executeNamed(ctx, st)
 	case *ast.Deallocate:
-		return nil, s.cfg.Deallocate(st.Name.Name)
+		return nil, s.deallocate(st.Name.Name)
 	case *declaration:
 		return nil, s.declare(ctx, st, b)
 	case *ast.Fetch:

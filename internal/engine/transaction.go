@@ -156,5 +156,5 @@ func (s *Session) discard(st *ast.Discard) error {
 	}
 	s.Close()
 	s.values = values{}
-	return s.cfg.Deallocate("")
+	return s.deallocate("")
 }

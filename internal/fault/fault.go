@@ -52,6 +52,7 @@ const (
 	UndefinedSavepoint Code = "3B001"
 	UndefinedParameter Code = "42P02"
 	DuplicateCursor    Code = "42P03"
+	DuplicatePrepared  Code = "42P05"
 	FixedSetting       Code = "55P02"
 	Canceled           Code = "57014"
 	Shutdown           Code = "57P01"

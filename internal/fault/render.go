@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"github.com/mattn/go-runewidth"
+
+	"github.com/mvd/mvd/internal/inert"
 )
 
 // excerptReach is how many characters of a long line are shown on each side of the caret.
@@ -25,12 +26,7 @@ func Render(err error) string {
 		}
 	}
 	// Messages quote the user's data, which must not drive the terminal.
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, err.Error()+place+hint)
+	return inert.Lines(err.Error() + place + hint)
 }
 
 func excerpt(source string, offset int) string {
@@ -45,9 +41,9 @@ func excerpt(source string, offset int) string {
 	if len(after) > excerptReach {
 		after = append(after[:excerptReach], []rune("...")...)
 	}
+	lead := inert.Text(string(before))
 	return fmt.Sprintf("  at line %d, column %d:\n    %s%s\n    %s^",
-		strings.Count(source[:start], "\n")+1, column, string(before), string(after),
-		strings.Repeat(" ", runewidth.StringWidth(string(before))))
+		strings.Count(source[:start], "\n")+1, column, lead, inert.Text(string(after)), strings.Repeat(" ", runewidth.StringWidth(lead)))
 }
 
 // Suggest returns the sentence `Did you mean "x"?` for the candidate nearest to

@@ -3,7 +3,11 @@ package output
 import (
 	"bufio"
 	"bytes"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
+	"github.com/mvd/mvd/internal/inert"
 	"github.com/mvd/mvd/internal/vector"
 )
 
@@ -11,46 +15,78 @@ import (
 // does. encoding/csv cannot tell the two apart.
 type csvEncoder struct {
 	out        *bufio.Writer
+	style      Style
 	line, cell []byte
 }
 
-func newCSV(out *bufio.Writer, fields []vector.Field) *csvEncoder {
-	var header []byte
+func newCSV(out *bufio.Writer, fields []vector.Field, style Style) *csvEncoder {
+	c := &csvEncoder{out: out, style: style}
 	for i, f := range fields {
 		if i > 0 {
-			header = append(header, ',')
+			c.line = append(c.line, ',')
 		}
-		header = appendCSV(header, []byte(f.Name))
+		c.addText([]byte(f.Name))
 	}
-	_, _ = out.Write(append(header, '\n'))
-	return &csvEncoder{out: out}
+	c.endLine()
+	return c
 }
 
 func (c *csvEncoder) batch(b *vector.Batch) error {
 	for i := range b.Len {
-		c.line = c.line[:0]
 		for j, col := range b.Cols {
 			if j > 0 {
 				c.line = append(c.line, ',')
 			}
-			if !col.IsNull(i) {
+			switch {
+			case col.IsNull(i):
+			case col.Type.IsNumeric():
+				c.line = vector.AppendText(c.line, col, i)
+			default:
 				c.cell = vector.AppendText(c.cell[:0], col, i)
-				c.line = appendCSV(c.line, c.cell)
+				c.addText(c.cell)
 			}
 		}
-		c.line = append(c.line, '\n')
-		_, _ = c.out.Write(c.line)
+		c.endLine()
 	}
 	return nil
 }
 
 func (c *csvEncoder) end() error { return nil }
 
-func appendCSV(dst, text []byte) []byte {
-	if len(text) > 0 && !bytes.ContainsAny(text, "\",\r\n") {
-		return append(dst, text...)
+func (c *csvEncoder) endLine() {
+	_, _ = c.out.Write(append(c.line, '\n'))
+	c.line = c.line[:0]
+}
+
+func (c *csvEncoder) addText(text []byte) {
+	if c.style.EscapeFormulas && isFormula(text) {
+		text = append([]byte{'\''}, text...)
 	}
-	dst = append(dst, '"')
-	dst = append(dst, bytes.ReplaceAll(text, []byte(`"`), []byte(`""`))...)
-	return append(dst, '"')
+	if c.style.Terminal {
+		text = []byte(inert.Text(string(text)))
+	}
+	if !needsQuotes(text) {
+		c.line = append(c.line, text...)
+		return
+	}
+	c.line = append(c.line, '"')
+	c.line = append(c.line, bytes.ReplaceAll(text, []byte(`"`), []byte(`""`))...)
+	c.line = append(c.line, '"')
+}
+
+// needsQuotes goes beyond RFC 4180, to what some readers would take for a separator,
+// trim away, or like PostgreSQL's \. take for the end of the data.
+func needsQuotes(text []byte) bool {
+	return len(text) == 0 || bytes.ContainsAny(text, "\",\r\n;\t") || text[0] == ' ' || text[len(text)-1] == ' ' ||
+		string(text) == `\.` || bytes.HasPrefix(text, []byte("\ufeff"))
+}
+
+// isFormula reports whether a spreadsheet might run text. The characters are those of
+// OWASP's page on CSV injection, and count after spaces too, which an import may trim.
+func isFormula(text []byte) bool {
+	const leaders = "=+-@\t\r\n＝＋－＠"
+	first, _ := utf8.DecodeRune(bytes.TrimLeftFunc(text, func(r rune) bool {
+		return (unicode.IsSpace(r) || r == 0 || r == '\ufeff') && !strings.ContainsRune(leaders, r)
+	}))
+	return strings.ContainsRune(leaders, first)
 }

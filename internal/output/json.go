@@ -9,20 +9,22 @@ import (
 	"math"
 	"time"
 
+	"github.com/mvd/mvd/internal/inert"
 	"github.com/mvd/mvd/internal/vector"
 )
 
 // jsonEncoder writes an object per line, with keys in the columns' order.
 type jsonEncoder struct {
 	out  *bufio.Writer
+	style Style
 	keys []string
 	line bytes.Buffer
 	// quoter writes to line, and leaves <, > and & as they are.
 	quoter *json.Encoder
 }
 
-func newJSON(out *bufio.Writer, fields []vector.Field) *jsonEncoder {
-	e := &jsonEncoder{out: out, keys: uniqueNames(fields)}
+func newJSON(out *bufio.Writer, fields []vector.Field, style Style) *jsonEncoder {
+	e := &jsonEncoder{out: out, style: style, keys: uniqueNames(fields)}
 	e.quoter = json.NewEncoder(&e.line)
 	e.quoter.SetEscapeHTML(false)
 	return e
@@ -33,7 +35,11 @@ func (e *jsonEncoder) batch(b *vector.Batch) error {
 		e.line.Reset()
 		e.each("{}", len(b.Cols), func(j int) { e.member(e.keys[j], b.Cols[j], i) })
 		e.line.WriteByte('\n')
-		_, _ = e.out.Write(e.line.Bytes())
+		if e.style.Terminal {
+			_, _ = e.out.WriteString(inert.JSON(e.line.String()))
+		} else {
+			_, _ = e.out.Write(e.line.Bytes())
+		}
 	}
 	return nil
 }

@@ -38,6 +38,16 @@ func (f *Format) Set(name string) error {
 	return errors.New("the formats are table, csv, json and arrow")
 }
 
+// Style is how rows are written. A table is always safe to show, and the other
+// formats are exact unless the style says otherwise.
+type Style struct {
+	Format Format
+	// Terminal escapes the characters that could drive one. JSON keeps its meaning.
+	Terminal bool
+	// EscapeFormulas puts an apostrophe before CSV text that a spreadsheet might run.
+	EscapeFormulas bool
+}
+
 // Rows is a stream of batches, which a nil batch ends.
 type Rows interface {
 	Fields() []vector.Field
@@ -53,18 +63,18 @@ type encoder interface {
 }
 
 // Write writes all of rows to w. If rows fail at once, it writes nothing.
-func Write(w io.Writer, format Format, rows Rows) error {
+func Write(w io.Writer, style Style, rows Rows) error {
 	b, err := rows.NextBatch()
 	if err != nil {
 		return err
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
 	var e encoder
-	switch fields := rows.Fields(); format {
+	switch fields := rows.Fields(); style.Format {
 	case CSV:
-		e = newCSV(out, fields)
+		e = newCSV(out, fields, style)
 	case JSON:
-		e = newJSON(out, fields)
+		e = newJSON(out, fields, style)
 	case Arrow:
 		e = newArrow(out, fields)
 	default:

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
@@ -28,7 +29,7 @@ func write(t *testing.T, format Format, sql string) string {
 	require.NoError(t, err)
 	defer r.Close()
 	var out bytes.Buffer
-	require.NoError(t, Write(&out, format, result.Stream(r.Fields, r.Next)))
+	require.NoError(t, Write(&out, Style{Format: format}, result.Stream(r.Fields, r.Next)))
 	return out.String()
 }
 
@@ -54,6 +55,21 @@ func TestCSV(t *testing.T) {
 	records, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	require.NoError(t, err)
 	require.Equal(t, []string{"", "", "say \"x\",\n", "1.50"}, records[1])
+}
+
+func TestCSVText(t *testing.T) {
+	for text, want := range map[string][2]string{ // exact, and with formulas escaped
+		"a-b": {"a-b"}, "": {`""`}, "a\rb": {"\"a\rb\""}, "a ": {`"a "`}, `\.`: {`"\."`}, "a;b": {`"a;b"`}, "\ufeffa": {"\"\ufeffa\""},
+		"=1": {"=1", "'=1"}, "+1": {"+1", "'+1"}, "-1": {"-1", "'-1"}, "@a": {"@a", "'@a"}, "＝1": {"＝1", "'＝1"}, " =1": {`" =1"`, "' =1"},
+		"\ta": {"\"\ta\"", "\"'\ta\""}, "\ra": {"\"\ra\"", "\"'\ra\""}, "\na": {"\"\na\"", "\"'\na\""}, `=1",=2`: {`"=1"",=2"`, `"'=1"",=2"`},
+	} {
+		for escape, field := range map[bool]string{false: want[0], true: cmp.Or(want[1], want[0])} {
+			var out bytes.Buffer
+			require.NoError(t, Write(&out, Style{Format: CSV, EscapeFormulas: escape}, result.Lines("", text, []string{text})))
+			require.Equal(t, field+"\n"+field+"\n", out.String(), "as a header and as a value")
+		}
+	}
+	require.Equal(t, "a\n\n\"\"\n", write(t, CSV, "FROM (VALUES (NULL), ('')) t(a)"))
 }
 
 func TestJSON(t *testing.T) {
@@ -121,11 +137,11 @@ func (fullDisk) Write([]byte) (int, error) { return 0, errFull }
 
 func TestFailuresAreReported(t *testing.T) {
 	for _, format := range []Format{Table, CSV, JSON, Arrow} {
-		require.ErrorIs(t, Write(fullDisk{}, format, result.Lines("", "a", []string{"x"})), errFull, format)
+		require.ErrorIs(t, Write(fullDisk{}, Style{Format: format}, result.Lines("", "a", []string{"x"})), errFull, format)
 
 		var out bytes.Buffer
 		failing := result.Stream([]vector.Field{{Name: "a"}}, func() (*vector.Batch, error) { return nil, errFull })
-		require.ErrorIs(t, Write(&out, format, failing), errFull)
+		require.ErrorIs(t, Write(&out, Style{Format: format}, failing), errFull)
 		require.Empty(t, out.String(), "a header alone would pass for an empty result")
 	}
 }

@@ -3,13 +3,11 @@ package output
 import (
 	"bufio"
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/mattn/go-runewidth"
 
+	"github.com/mvd/mvd/internal/inert"
 	"github.com/mvd/mvd/internal/vector"
 )
 
@@ -32,7 +30,7 @@ type tableEncoder struct {
 func newTable(out *bufio.Writer, fields []vector.Field) *tableEncoder {
 	header := make([]string, len(fields))
 	for i, f := range fields {
-		header[i] = Inert(f.Name)
+		header[i] = inert.Text(f.Name)
 	}
 	return &tableEncoder{out: out, fields: fields, widths: make([]int, len(fields)), held: [][]string{header}}
 }
@@ -41,7 +39,7 @@ func (t *tableEncoder) batch(b *vector.Batch) error {
 	for i := range b.Len {
 		row := vector.RowText(b.Cols, i)
 		for j := range row {
-			row[j] = Inert(row[j])
+			row[j] = inert.Text(row[j])
 		}
 		if t.held == nil {
 			t.line(row)
@@ -92,27 +90,4 @@ func (t *tableEncoder) end() error {
 	}
 	_, err := fmt.Fprintf(t.out, "(%d %s)\n", t.rows, noun)
 	return err
-}
-
-// Inert returns s with escapes such as \n and \x1b in place of the characters
-// that would move a terminal's cursor, command it, or reorder its text.
-func Inert(s string) string {
-	if !strings.ContainsFunc(s, isActive) && utf8.ValidString(s) {
-		return s
-	}
-	var out strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		if isActive(r) || r == utf8.RuneError && size == 1 {
-			out.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
-		} else {
-			out.WriteRune(r)
-		}
-		s = s[size:]
-	}
-	return out.String()
-}
-
-func isActive(r rune) bool {
-	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }

@@ -108,7 +108,7 @@ func (c *conn) converse() (err error) {
 // await returns the header of the next message.
 func (c *conn) await() (kind byte, size int, err error) {
 	var patience time.Duration
-	if c.session.Status() != 'I' || len(c.portals) > 0 {
+	if c.session.Status() != 'I' || len(c.portals) > 0 || c.session.HasCursors() {
 		patience = c.server.timeouts.transaction
 	}
 	// The deadline comes first, so that it cannot undo a wake that the checks miss.
@@ -129,8 +129,8 @@ func (c *conn) await() (kind byte, size int, err error) {
 		return 0, 0, err
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = fault.New(idleTooLong, "terminating connection after %s idle in a transaction", patience).
-			WithHint("End each transaction with COMMIT, or turn on autocommit.")
+		err = fault.New(idleTooLong, "terminating connection after %s idle in a transaction or with a cursor open", patience).
+			WithHint("End each transaction with COMMIT, or turn on autocommit, and CLOSE each cursor that is WITH HOLD.")
 	}
 	return kind, size, err
 }

@@ -18,7 +18,6 @@ const (
 	notAuthorized      fault.Code = "28000"
 	wrongPassword      fault.Code = "28P01"
 	unknownDatabase    fault.Code = "3D000"
-	duplicateStatement fault.Code = "42P05"
 	tooManyConnections fault.Code = "53300"
 )
 

@@ -98,13 +98,13 @@ func (c *conn) sendRows(ctx context.Context, from *cursor, limit int) (err error
 			continue
 		}
 		if c.out, err = from.encoder.AppendRow(c.out, from.batch.Cols, from.next); err != nil {
-			return err
+			return from.rows.Fail(err)
 		}
 		from.next++
 		sent++
 		if len(c.out) >= piece {
 			if c.flush(); ctx.Err() != nil {
-				return context.Cause(ctx)
+				return from.rows.Fail(context.Cause(ctx))
 			}
 		}
 	}

@@ -37,7 +37,7 @@ type Config struct {
 type timeouts struct {
 	startup     time.Duration // from connecting to being let in
 	transfer    time.Duration // to send or take one piece of a message
-	transaction time.Duration // idle in a transaction, or with a portal open
+	transaction time.Duration // idle in a transaction, or with a portal or a cursor open
 }
 
 const (

@@ -88,6 +88,9 @@ func TestStalledClientsAreDropped(t *testing.T) {
 	c := f.open()
 	c.expect("BEGIN, ready T", query("BEGIN"))
 	c.expect("FATAL 25P03, closed")
+	c = f.open()
+	c.expect("DECLARE CURSOR, ready I", query("DECLARE c CURSOR WITH HOLD FOR SELECT 1"))
+	c.expect("FATAL 25P03, closed")
 	f.awaitNoSessions()
 }
 

@@ -31,7 +31,7 @@ func (c *conn) parse(m *pgproto3.Parse) error {
 	case m.Name == "":
 		c.dropStatement("")
 	case c.statements[m.Name] != nil:
-		return fault.New(duplicateStatement, "prepared statement %q already exists", m.Name)
+		return fault.New(fault.DuplicatePrepared, "prepared statement %q already exists", m.Name)
 	case len(c.statements) >= maxStatements || c.statementBytes+len(m.Name)+len(m.Query) > maxStatementBytes:
 		return fault.New(fault.LimitExceeded, "a connection may keep %d prepared statements, of %d MiB in all", maxStatements, maxStatementBytes>>20).
 			WithHint("Close those that are no longer needed, or run DEALLOCATE ALL.")

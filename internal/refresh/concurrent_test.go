@@ -181,7 +181,8 @@ func TestCancellationIsRecordedInWords(t *testing.T) {
 	finish := f.stallRefresh(ctx, only("v"))
 	cancel()
 	require.ErrorIs(t, finish(), context.Canceled)
-	require.Equal(t, "the refresh was cancelled before its end", f.snapshot().View("v").Error)
+	require.Equal(t, "the refresh was cancelled before its end", f.lastEntry().Detail)
+	require.Empty(t, f.snapshot().View("v").Error, "nothing is wrong with the view")
 }
 
 func TestCancelledRefreshOfADroppedViewLeavesNoTag(t *testing.T) {

@@ -104,6 +104,7 @@ func (r *run) logAlone(ctx context.Context, tasks []*task) error {
 
 // log completes the tasks' entries and adds them to the history. An automatic
 // refresh is silent about a view that was current, and about being called off.
+// Being called off is no fault of the view, which is never marked for it.
 func (r *run) log(ctx context.Context, tx *store.Tx, tasks []*task) error {
 	end := r.start.Add(time.Since(r.start)) // not before the start, whatever the clock does
 	calledOff := ctx.Err() != nil && !errors.Is(context.Cause(ctx), context.DeadlineExceeded)
@@ -115,7 +116,7 @@ func (r *run) log(ctx context.Context, tx *store.Tx, tasks []*task) error {
 		if r.startedBy == history.Auto && (t.err != nil && calledOff || t.err == nil && t.entry.Type == history.None) {
 			continue
 		}
-		if v := tx.Snapshot().View(t.def.Name); t.err != nil && v != nil && v.ID == t.old.ID {
+		if v := tx.Snapshot().View(t.def.Name); t.err != nil && !calledOff && v != nil && v.ID == t.old.ID {
 			failed := *v
 			failed.Error = t.entry.Detail
 			tx.PutView(&failed)

@@ -206,10 +206,14 @@ func (r *Rows) end(err error) {
 }
 
 // Close abandons the remaining rows. It may be called more than once.
-func (r *Rows) Close() {
+func (r *Rows) Close() { _ = r.Fail(nil) }
+
+// Fail abandons the remaining rows for the reader's own error, which becomes theirs. It returns err.
+func (r *Rows) Fail(err error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.end(nil)
+	r.end(err)
+	return err
 }
 
 // Err returns the error that ended the rows, if any.

@@ -13,7 +13,7 @@ import (
 // sessionKeywords begin the statements that sessionStatement parses.
 var sessionKeywords = []string{
 	"set", "reset", "begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release",
-	"discard", "unlisten", "deallocate", "declare", "fetch", "move", "close",
+	"discard", "unlisten", "prepare", "execute", "deallocate", "declare", "fetch", "move", "close",
 }
 
 func (p *parser) sessionStatement(span ast.Span) ast.Statement {
@@ -41,6 +41,10 @@ func (p *parser) sessionStatement(span ast.Span) ast.Statement {
 			p.handle("a channel's name or *")
 		}
 		return &ast.Unlisten{Span: span}
+	case "prepare":
+		return p.prepare(span)
+	case "execute":
+		return &ast.Execute{Span: span, Name: p.handle("a statement's name"), Args: p.writtenList("a value")}
 	case "deallocate":
 		p.Accept("prepare")
 		return &ast.Deallocate{Span: span, Name: p.handleOrAll("a statement's name or ALL")}
@@ -76,6 +80,43 @@ func (p *parser) handleOrAll(what string) ast.Ident {
 		return ast.Ident{}
 	}
 	return p.handle(what)
+}
+
+func (p *parser) prepare(span ast.Span) ast.Statement {
+	s := &ast.Prepare{Span: span, Name: p.handle("a statement's name"), Types: p.writtenList("a type")}
+	if p.Expect("as"); !p.atQuery() {
+		p.ExpectedOneOf("select", "with")
+	}
+	if query := p.Rest(); len(query) > 0 {
+		s.Query = p.source[query[0].Pos:query[len(query)-1].End()]
+	}
+	return s
+}
+
+// writtenList returns the text of each item of a list in parentheses, if one comes next.
+func (p *parser) writtenList(what string) (items []string) {
+	if !p.Accept("(") {
+		return nil
+	}
+	for {
+		start, end := p.Peek().Pos, 0
+		for depth := 0; !p.Done() && (depth > 0 || !p.Peek().Is(",", ")")); {
+			t := p.Next()
+			if end = t.End(); t.Is("(", "[", "{") {
+				depth++
+			} else if t.Is(")", "]", "}") {
+				depth--
+			}
+		}
+		if end == 0 {
+			p.Expected(what)
+			return nil
+		}
+		if items = append(items, p.source[start:end]); !p.Accept(",") {
+			p.Expect(")")
+			return items
+		}
+	}
 }
 
 func (p *parser) declare(span ast.Span) ast.Statement {

@@ -57,3 +57,11 @@ func TestMetrics(t *testing.T) {
 	s.await(s.start("admin", "k", `{"all": true}`))
 	require.Regexp(t, `status="failed",type="\w+",view="revenue"} 1`, expect(`mvd_view_error{view="revenue"} 1`))
 }
+
+func TestAnswerOverTheCapCountsAsFailed(t *testing.T) {
+	s := newSite(t, func(c *Config) { c.Limits.ResultBytes = 10_000 })
+	s.sql(422, "admin", `SELECT REPEAT('"', 6000)`) // within the limit until it is JSON
+	text := s.call(200, "reader", "GET /metrics", "").Body.String()
+	require.Contains(t, text, `mvd_queries_total{outcome="failed",protocol="http"} 1`)
+	require.Contains(t, text, `mvd_queries_total{outcome="success",protocol="http"} 0`)
+}

@@ -148,8 +148,8 @@ func (a *answerBody) add(rows *result.Rows, limit int64) error {
 		}
 		body.RowCount += b.Len
 		if text = output.AppendJSONRows(text, b); int64(len(text)) > room {
-			return fault.New(fault.LimitExceeded, "the rows come to more than the %d bytes that a response may hold", limit).
-				WithHint("Add a LIMIT, select fewer columns, or use the SQL port.")
+			return rows.Fail(fault.New(fault.LimitExceeded, "the rows come to more than the %d bytes that a response may hold", limit).
+				WithHint("Add a LIMIT, select fewer columns, or use the SQL port."))
 		}
 	}
 }
