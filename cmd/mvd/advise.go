@@ -11,6 +11,7 @@ import (
 
 	"github.com/mvd/mvd/internal/advise"
 	"github.com/mvd/mvd/internal/engine"
+	"github.com/mvd/mvd/internal/inert"
 	"github.com/mvd/mvd/internal/output"
 )
 
@@ -55,6 +56,7 @@ sample is taken of the tables, which costs one scan for each different join.`,
 	cmd.Flags().StringArrayVarP(&flags.files, "file", "f", nil, "read the queries in `FILE`, or - for standard input, and not the log; may be repeated")
 	cmd.Flags().Uint32Var(&flags.limit, "limit", 5, "propose at most `N` views; 0 for any number")
 	cmd.Flags().Var(&flags.format, "format", "write sql (the default), or a row for each view as table, csv, json or arrow")
+	a.addFormulasFlag(cmd)
 	cmd.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "list the queries that each view covers, and those that are left")
 	cmd.Flags().BoolVar(&flags.list, "show-log", false, "print the log instead")
 	cmd.Flags().BoolVar(&flags.clearing, "clear-log", false, "empty the log instead")
@@ -138,9 +140,9 @@ func (a *app) printAdvice(advice *advise.Advice, queries int, flags adviseFlags)
 		return fmt.Errorf("none of the queries can be run in %s", a.dir)
 	}
 	if a.format != "" {
-		err = output.Write(a.stdout, a.format, adviceRows(advice, a.format == output.Table))
-	} else if script := adviceScript(advice, flags.verbose); isTerminal(a.stdout) {
-		_, err = io.WriteString(a.stdout, inertLines(script))
+		err = a.write(adviceRows(advice, a.format == output.Table))
+	} else if script := adviceScript(advice, flags.verbose); a.terminal {
+		_, err = io.WriteString(a.stdout, inert.Lines(script))
 	} else {
 		_, err = io.WriteString(a.stdout, script)
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/mvd/mvd/internal/advise"
+	"github.com/mvd/mvd/internal/inert"
 	"github.com/mvd/mvd/internal/output"
 	"github.com/mvd/mvd/internal/result"
 	"github.com/mvd/mvd/internal/vector"
@@ -42,7 +43,7 @@ func some(items []string) string {
 }
 
 // inertLine makes text fit for a line of its own, such as a comment's.
-func inertLine(text string) string { return output.Inert(strings.Join(strings.Fields(text), " ")) }
+func inertLine(text string) string { return inert.Text(strings.Join(strings.Fields(text), " ")) }
 
 func shortened(sql string, most int) string {
 	if runes := []rune(inertLine(sql)); len(runes) > most {
@@ -196,9 +197,10 @@ func (a *app) printLog(entries []advise.Entry) error {
 		column("runs", vector.BigInt), column("total_ms", vector.Double), column("last_run", vector.TimestampTZ),
 		column("query", vector.String),
 	}
-	format, b := cmp.Or(a.format, output.Table), vector.NewBatch(vector.Types(fields))
+	a.format = cmp.Or(a.format, output.Table)
+	b := vector.NewBatch(vector.Types(fields))
 	for _, e := range entries {
-		if format == output.Table {
+		if a.format == output.Table {
 			e.SQL = shortened(e.SQL, 160)
 		}
 		b.Cols[0].AppendInt(e.Runs)
@@ -207,5 +209,5 @@ func (a *app) printLog(entries []advise.Entry) error {
 		b.Cols[3].AppendBytes([]byte(e.SQL))
 		b.Len++
 	}
-	return output.Write(a.stdout, format, result.Of("SELECT", fields, b))
+	return a.write(result.Of("SELECT", fields, b))
 }

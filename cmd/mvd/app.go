@@ -16,6 +16,7 @@ import (
 
 	"github.com/mvd/mvd"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/inert"
 	"github.com/mvd/mvd/internal/memory"
 	"github.com/mvd/mvd/internal/output"
 	"github.com/mvd/mvd/internal/result"
@@ -26,10 +27,13 @@ import (
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	// terminal is set if stdout is one.
+	terminal bool
 
-	dir    string
-	format output.Format
-	memory memory.Size
+	dir            string
+	format         output.Format
+	escapeFormulas bool
+	memory         memory.Size
 
 	// started is set once the command line has been accepted.
 	started  bool
@@ -45,23 +49,16 @@ func isTerminal(stream any) bool {
 }
 
 // say writes a line to standard error, where a failure has nowhere to be reported.
+// It may quote names and values from anywhere.
 func (a *app) say(format string, args ...any) {
 	a.progress.clear()
-	_, _ = fmt.Fprintf(a.stderr, format+"\n", args...)
+	_, _ = fmt.Fprintln(a.stderr, inert.Lines(fmt.Sprintf(format, args...)))
 }
 
-// notice shows a remark, which may quote names and values from anywhere.
+// notice shows a remark, and counts it.
 func (a *app) notice(text string) {
 	a.notices++
-	a.say("%s", inertLines(text))
-}
-
-func inertLines(text string) string {
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(text), "\n")
-	for i, line := range lines {
-		lines[i] = output.Inert(line)
-	}
-	return strings.Join(lines, "\n")
+	a.say("%s", text)
 }
 
 // report shows an error, or each of several that were joined.
@@ -121,13 +118,17 @@ func (a *app) print(rows *mvd.Rows) error {
 	if tag := r.Tag(); a.format == output.Table && len(r.Fields()) == 1 && (tag == "EXPLAIN" || tag == "SHOW") {
 		lines, err := r.Text()
 		for _, line := range lines {
-			if _, err := fmt.Fprintln(a.stdout, inertLines(line[0])); err != nil {
+			if _, err := fmt.Fprintln(a.stdout, inert.Lines(line[0])); err != nil {
 				return err
 			}
 		}
 		return err
 	}
-	return output.Write(a.stdout, a.format, r)
+	return a.write(r)
+}
+
+func (a *app) write(rows output.Rows) error {
+	return output.Write(a.stdout, output.Style{Format: a.format, Terminal: a.terminal, EscapeFormulas: a.escapeFormulas}, rows)
 }
 
 func (a *app) printQuery(ctx context.Context, db *mvd.DB, sql string) error {

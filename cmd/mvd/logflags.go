@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/mvd/mvd/internal/inert"
 )
 
 // logFormat is true for JSON.
@@ -55,7 +57,20 @@ func (f *logFlags) add(flags *pflag.FlagSet) {
 func (f *logFlags) logger(w io.Writer) *slog.Logger {
 	options := &slog.HandlerOptions{Level: slog.Level(f.level)}
 	if f.json {
-		return slog.New(slog.NewJSONHandler(w, options))
+		return slog.New(slog.NewJSONHandler(escapingWriter{w, inert.JSON}, options))
 	}
-	return slog.New(slog.NewTextHandler(w, options))
+	return slog.New(slog.NewTextHandler(escapingWriter{w, inert.Lines}, options))
+}
+
+// escapingWriter escapes what slog lets through. Each write is a whole record.
+type escapingWriter struct {
+	out    io.Writer
+	escape func(string) string
+}
+
+func (w escapingWriter) Write(record []byte) (int, error) {
+	if _, err := io.WriteString(w.out, w.escape(string(record))); err != nil {
+		return 0, err
+	}
+	return len(record), nil
 }

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -19,19 +21,30 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	// exitClosedPipe is what a shell reports of a command that SIGPIPE ended.
+	exitClosedPipe = 141
 )
 
 func main() {
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	// The signal would end a server with its log's reader, and a query before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, terminal: isTerminal(os.Stdout)}
 	os.Exit(a.run(context.Background(), os.Args[1:]))
 }
 
 // run runs a command line and returns its exit code.
 func (a *app) run(ctx context.Context, args []string) int {
+	stdout := &watchedWriter{Writer: a.stdout}
+	a.stdout = stdout
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	switch {
+	switch failure := stdout.failure(); {
+	case errors.Is(failure, syscall.EPIPE):
+		return exitClosedPipe
+	case failure != nil:
+		a.report(fault.New(fault.IO, "the output is incomplete: %w", failure).WithHint("Make room for it, or send it elsewhere."))
+		return exitFailure
 	case err == nil:
 		return 0
 	case a.started:
@@ -64,8 +77,11 @@ go to standard error. The exit code is 0, 1 on failure, or 2 on bad usage.`,
 				}
 			}
 			memory.LimitHeap(a.memory)
-			if a.format == output.Arrow && isTerminal(a.stdout) {
+			if a.format == output.Arrow && a.terminal {
 				return errors.New("--format arrow is binary: send it to a file or a pipe")
+			}
+			if a.escapeFormulas && a.format != output.CSV {
+				return errors.New("--escape-formulas needs --format csv")
 			}
 			return nil
 		},
@@ -110,4 +126,9 @@ func arguments(fewest, most int, what string) cobra.PositionalArgs {
 func (a *app) addFormatFlag(cmd *cobra.Command) {
 	a.format = output.Table
 	cmd.Flags().Var(&a.format, "format", "write rows as table, csv, json or arrow")
+	a.addFormulasFlag(cmd)
+}
+
+func (a *app) addFormulasFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.escapeFormulas, "escape-formulas", false, "in csv, put ' before text that a spreadsheet would run as a formula")
 }

@@ -45,7 +45,7 @@ type withExecutor func(use func(executor) error) error
 func (a *app) runScripts(ctx context.Context, in scriptInput, prompt string, open withExecutor) error {
 	scripts := in.commands
 	if len(scripts) == 0 && len(in.files) == 0 {
-		if isTerminal(a.stdin) && isTerminal(a.stdout) {
+		if isTerminal(a.stdin) && a.terminal {
 			return open(func(execute executor) error { return a.prompt(ctx, prompt, execute) })
 		}
 		in.files = []string{"-"}

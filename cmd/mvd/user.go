@@ -143,7 +143,13 @@ func (u *userTool) list() error {
 		b.Cols[3].AppendInt(int64(len(a.Tokens)))
 		b.Len++
 	}
-	return u.print((*mvd.Rows)(result.Of("SELECT", fields, b)))
+	if err := u.print((*mvd.Rows)(result.Of("SELECT", fields, b))); err != nil {
+		return err
+	}
+	if _, err := access.New(accounts...); err != nil {
+		return fmt.Errorf("the server would refuse %s: %w", u.file.path, err)
+	}
+	return nil
 }
 
 // readPassword asks twice on a terminal, and otherwise takes the first line of the input.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/mvd/mvd"
 	"github.com/mvd/mvd/internal/fault"
-	"github.com/mvd/mvd/internal/output"
 	"github.com/mvd/mvd/internal/result"
 	"github.com/mvd/mvd/internal/vector"
 )
@@ -67,7 +66,7 @@ func (a *app) verify(ctx context.Context, db *mvd.DB, name string) error {
 		a.notice(name + ": OK, it equals its SELECT")
 		return nil
 	}
-	if err := output.Write(a.stdout, a.format, differences); err != nil {
+	if err := a.write(differences); err != nil {
 		return err
 	}
 	return fault.New(fault.DamagedState, "view %q differs from its SELECT", name).

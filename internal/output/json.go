@@ -15,10 +15,10 @@ import (
 
 // jsonEncoder writes an object per line, with keys in the columns' order.
 type jsonEncoder struct {
-	out  *bufio.Writer
+	out   *bufio.Writer
 	style Style
-	keys []string
-	line bytes.Buffer
+	keys  []string
+	line  bytes.Buffer
 	// quoter writes to line, and leaves <, > and & as they are.
 	quoter *json.Encoder
 }
