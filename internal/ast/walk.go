@@ -84,6 +84,16 @@ func Walk(n Node, visit func(Node) bool) {
 	}
 }
 
+// Contains reports whether n, or a node below it, is a T.
+func Contains[T Node](n Node) (found bool) {
+	Walk(n, func(n Node) bool {
+		_, is := n.(T)
+		found = found || is
+		return !found
+	})
+	return found
+}
+
 // FirstItems returns the select list that names a body's columns, or nil for VALUES.
 func FirstItems(body Body) []SelectItem {
 	switch body := body.(type) {

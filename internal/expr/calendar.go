@@ -16,8 +16,8 @@ const (
 // is UTC, so the two kinds count alike.
 func isMicros(t vector.Type) bool { return t.Kind == vector.Timestamp || t.Kind == vector.TimestampTZ }
 
-// DuckDB takes the greatest value of a date or a timestamp, and its negation,
-// for infinity.
+// infinite reports whether stamp is the greatest value or its negation, which
+// DuckDB takes for infinity.
 func infinite(stamp int64) bool { return stamp == math.MaxInt64 || stamp == -math.MaxInt64 }
 
 func floorDiv(a, b int64) int64 { return a/b - bit(a%b < 0) }

@@ -93,8 +93,8 @@ func (f Files) Remove(ctx context.Context, location string) error {
 	return unwritable(location, err)
 }
 
-// Inside reports whether a file lies in a folder, at any depth.
-func Inside(location, folder string) bool {
+// inside reports whether a file lies in a folder, at any depth.
+func inside(location, folder string) bool {
 	if s3.IsLocation(location) && s3.IsLocation(folder) { // keys are literal
 		_, location, _ = strings.Cut(location, "://")
 		_, folder, _ = strings.Cut(folder, "://")
@@ -109,13 +109,13 @@ func Inside(location, folder string) bool {
 // folder may hold other tables, or files that were only lent to it.
 func Kept(location, table string) bool {
 	table = strings.TrimRight(table, "/")
-	return Inside(location, table+"/data") || Inside(location, table+"/metadata")
+	return inside(location, table+"/data") || inside(location, table+"/metadata")
 }
 
 // Prune removes the folders that hold location, from the innermost up to root,
 // for as long as they are empty. S3 has none.
 func (Files) Prune(location, root string) {
-	for path, err := localPath(location); err == nil && Inside(path, root); {
+	for path, err := localPath(location); err == nil && inside(path, root); {
 		path = filepath.Dir(path)
 		if info, statErr := os.Lstat(path); statErr != nil || !info.IsDir() {
 			return

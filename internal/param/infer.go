@@ -13,9 +13,9 @@ import (
 	"github.com/mvd/mvd/internal/vector"
 )
 
-// Numeric stands for the type of a decimal parameter until its value gives it one.
+// numeric stands for the type of a decimal parameter until its value gives it one.
 // That of the column beside it would round the value before comparing.
-var Numeric = vector.DecimalOf(28, 10)
+var numeric = vector.DecimalOf(28, 10)
 
 // maxGuesses bounds the binds spent on parameters that hold up inference.
 const maxGuesses = 16
@@ -26,7 +26,7 @@ func usable(t vector.Type) vector.Type {
 	case vector.TinyInt:
 		return vector.Of(vector.SmallInt)
 	case vector.Decimal, vector.HugeInt:
-		return Numeric
+		return numeric
 	case vector.List:
 		return listOf(usable(t.Fields[0].Type))
 	case vector.Opaque:

@@ -85,7 +85,7 @@ func (c clause) allKeys() ([]expr.Expr, error) {
 			return nil, unsupported("GROUP BY ALL over a subquery or an outer column")
 		case len(expr.Columns(key)) > 0:
 			keys = append(keys, key)
-		case c.aliases[i].expr != nil && mentionsColumn(c.aliases[i].expr):
+		case c.aliases[i].expr != nil && ast.Contains[*ast.Column](c.aliases[i].expr):
 			return nil, unsupported("GROUP BY ALL over the constant %s", c.aliases[i].name)
 		}
 	}
@@ -93,16 +93,6 @@ func (c clause) allKeys() ([]expr.Expr, error) {
 		return nil, unsupported("GROUP BY ALL over constants")
 	}
 	return keys, nil
-}
-
-func mentionsColumn(e ast.Expr) bool {
-	found := false
-	ast.Walk(e, func(n ast.Node) bool {
-		_, isColumn := n.(*ast.Column)
-		found = found || isColumn
-		return !found
-	})
-	return found
 }
 
 // asKey returns n as a grouping key or a constant, or nil if it is neither.

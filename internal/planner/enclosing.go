@@ -76,9 +76,9 @@ func (c clause) ownAggregate(n *ast.Call) (expr.Expr, error) {
 		return !isSubquery
 	})
 	switch {
-	case own || !mentionsColumn(n):
+	case own || !ast.Contains[*ast.Column](n):
 		return c.groupAggregate(n)
-	case c.groups == nil && !hasSubquery(n):
+	case c.groups == nil && !ast.Contains[*ast.Select](n):
 		if c.enclosing.clause.groups == nil {
 			return c.groupAggregate(n)
 		}

@@ -19,7 +19,7 @@ func (c clause) joinSides(j *ast.Join, left, right relation, conds []condition, 
 	outer := j.Kind != ast.Inner && j.Kind != ast.Cross
 	switch {
 	case j.On == nil:
-	case !hasSubquery(j.On):
+	case !ast.Contains[*ast.Select](j.On):
 		conds, err = c.conditions(j.On)
 	case !outer:
 		inner, err := c.joinSides(&ast.Join{Kind: ast.Cross}, left, right, nil, lateral)

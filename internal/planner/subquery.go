@@ -30,16 +30,6 @@ func (h *host) source(ids []int) relation {
 	return h.relation
 }
 
-func hasSubquery(e ast.Expr) bool {
-	found := false
-	ast.Walk(e, func(n ast.Node) bool {
-		_, isSelect := n.(*ast.Select)
-		found = found || isSelect
-		return !found
-	})
-	return found
-}
-
 // couldBeKey reports whether GROUP BY has every subquery of e.
 func (c clause) couldBeKey(e ast.Expr) bool {
 	return !c.has(e, func(n ast.Node) bool {

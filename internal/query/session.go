@@ -237,13 +237,6 @@ func (s *session) close() {
 	}
 }
 
-// register returns the SELECT that reads a source while the session lasts.
-func (s *session) register(source duck.Source) string {
-	sql, release := duck.Register(source)
-	s.cleanup = append(s.cleanup, release)
-	return sql
-}
-
 // stream starts sql and hands the session over to its rows.
 func (s *session) stream(ctx context.Context, sql string) (*result.Rows, error) {
 	r, err := s.conn.Query(ctx, sql)
@@ -255,34 +248,6 @@ func (s *session) stream(ctx context.Context, sql string) (*result.Rows, error) 
 		b, err := r.Next()
 		return b, s.reword(err)
 	}).OnClose(r.Close).OnClose(s.close), nil
-}
-
-// batchSource offers the rows of b, which may be nil.
-func batchSource(fields []vector.Field, b *vector.Batch) duck.Source {
-	fields = byPosition(fields)
-	return duck.Source{Fields: fields, Open: func(wanted []vector.Field) ([]duck.Producer, error) {
-		if b == nil {
-			return nil, nil
-		}
-		return []duck.Producer{duck.Batches(project(b, wanted))}, nil
-	}}
-}
-
-// byPosition returns fields with their positions for IDs, as [project] needs.
-func byPosition(fields []vector.Field) []vector.Field {
-	fields = slices.Clone(fields)
-	for i := range fields {
-		fields[i].ID = i
-	}
-	return fields
-}
-
-func project(b *vector.Batch, wanted []vector.Field) *vector.Batch {
-	out := &vector.Batch{Len: b.Len, Weight: 1}
-	for _, f := range wanted {
-		out.Cols = append(out.Cols, b.Cols[f.ID])
-	}
-	return out
 }
 
 // numberRepeats renames the second a to a_1, and so on, as DuckDB does in a subquery.

@@ -104,22 +104,13 @@ func (w *walker) core(core *ast.Core, around setting) *ast.Core {
 	out.From = w.table(core.From, around)
 	out.Items = mapped(core.Items, func(it ast.SelectItem) ast.SelectItem {
 		// A subquery in a key must stay as GROUP BY spells it.
-		if !slices.ContainsFunc(core.GroupBy, hasSelect) {
+		if !ast.Contains[*ast.Select](&ast.Row{Items: core.GroupBy}) {
 			it.Expr = w.expr(it.Expr, around)
 		}
 		return it
 	})
 	out.Where, out.Having, out.Qualify = w.expr(core.Where, around), w.expr(core.Having, around), w.expr(core.Qualify, around)
 	return &out
-}
-
-func hasSelect(e ast.Expr) (found bool) {
-	ast.Walk(e, func(n ast.Node) bool {
-		_, isSelect := n.(*ast.Select)
-		found = found || isSelect
-		return !found
-	})
-	return found
 }
 
 func (w *walker) table(t ast.Table, around setting) ast.Table {
