@@ -208,7 +208,7 @@ func FuzzReadShards(f *testing.F) {
 	sound := sealedSegment(f, fuzzChange(s, 20, Share{}))
 	for _, shares := range []int{32, 256} {
 		var sent bytes.Buffer
-		within := Share{Partition([]byte(fuzzKeys[0]), shares), shares}
+		within := Share{partitionOf([]byte(fuzzKeys[0]), shares), shares}
 		require.NoError(f, newCollection(Sum, sealedSegment(f, fuzzChange(s, 40, within))).WriteShards(&sent))
 		f.Add(sent.Bytes())
 	}
