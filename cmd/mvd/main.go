@@ -94,7 +94,7 @@ go to standard error. The exit code is 0, 1 on failure, or 2 on bad usage.`,
 	root.PersistentFlags().Var(&a.memory, "memory-limit",
 		"spill to disk beyond `SIZE`, such as 1GB (default $MVD_MEMORY_LIMIT, or a share of the machine)")
 	root.AddCommand(a.demoCommand(), a.sqlCommand(), a.refreshCommand(), a.statusCommand(), a.historyCommand(),
-		a.explainCommand(), a.adviseCommand(), a.verifyCommand(), a.changesCommand(), a.sandboxCommand(), a.serveCommand(), a.workerCommand(),
+		a.explainCommand(), a.adviseCommand(), a.verifyCommand(), a.changesCommand(), a.backupCommand(), a.sandboxCommand(), a.serveCommand(), a.workerCommand(),
 		a.userCommand(), a.versionCommand())
 	root.Version = version()
 	root.SetVersionTemplate("{{.Version}}\n")

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mvd/mvd/internal/sandbox"
+	"github.com/mvd/mvd/internal/store"
 )
 
 func (a *app) sandboxCommand() *cobra.Command {
@@ -32,6 +33,9 @@ To read its tables, attach the catalog 'sandbox' with "mvd sql". Without -c or
 }
 
 func (a *app) withSandbox(use func(executor) error) error {
+	if err := store.CheckFormat(a.dir); err != nil {
+		return err
+	}
 	lake, err := sandbox.Open(filepath.Join(a.dir, "sandbox"))
 	if err != nil {
 		return err

@@ -18,6 +18,7 @@ import (
 	"github.com/mvd/mvd/internal/config"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/result"
+	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/vector"
 )
 
@@ -51,6 +52,9 @@ A running server takes the change on SIGHUP.`,
 			c.Args = arguments(1, 1, "a user's name")
 		}
 		c.RunE = a.action(func(_ context.Context, args []string) error {
+			if err := store.CheckFormat(a.dir); err != nil {
+				return err
+			}
 			u.file.fix()
 			return work(strings.Join(args, ""))
 		})

@@ -71,6 +71,9 @@ func (p *Publisher) Check(ctx context.Context, at *store.Snapshot, def *store.De
 // purge removes its files. at is a version that still has the view's schema.
 func (p *Publisher) Drop(ctx context.Context, at *store.Snapshot, def *store.Definition, purge bool) (notices []string, err error) {
 	defer fault.Recover(&err)
+	if err := p.store.RefuseIfBackup(); err != nil {
+		return []string{fmt.Sprintf("The table %s.%s was left as it is: %v.", def.Target.Schema, def.Name, err)}, nil
+	}
 	t, err := p.targetOf(at, def)
 	if err != nil {
 		return nil, err

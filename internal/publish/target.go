@@ -58,6 +58,9 @@ type target struct {
 }
 
 func (p *Publisher) targetOf(at *store.Snapshot, def *store.Definition) (*target, error) {
+	if err := p.store.RefuseIfBackup(); err != nil {
+		return nil, err
+	}
 	schema := at.Schema(def.Target.Schema)
 	if schema == nil || schema.Catalog == nil {
 		return nil, fault.New(fault.UndefinedSchema, "%q is not an external schema with a catalog", def.Target.Schema).

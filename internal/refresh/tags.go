@@ -46,6 +46,9 @@ func (w *world) addTags(ctx context.Context, v *store.View) error {
 	if !pins(v.Definition) {
 		return nil
 	}
+	if err := w.store.RefuseIfBackup(); err != nil {
+		return err
+	}
 	first := v.Pin == ""
 	if first {
 		v.Pin = rand.Text()
@@ -86,7 +89,7 @@ func (w *world) addTag(ctx context.Context, v *store.View, key string, first boo
 // removeTags removes v's tags, but for those that it wants if it is staying. A
 // failure is only a notice, since the tags expire by themselves.
 func (w *world) removeTags(ctx context.Context, v *store.View, staying bool) {
-	if v.Pin == "" {
+	if v.Pin == "" || w.store.RefuseIfBackup() != nil {
 		return
 	}
 	for _, key := range sortedKeys(v.Tables) {

@@ -22,7 +22,7 @@ type alterTable struct {
 }
 
 func (st *alterTable) run(ctx context.Context, s *session) (string, error) {
-	t, err := s.load(ctx, st.name)
+	t, err := s.loadToChange(ctx, st.name)
 	if err != nil {
 		return "", err
 	}

@@ -15,7 +15,7 @@ type optimize struct {
 }
 
 func (st *optimize) run(ctx context.Context, s *session) (string, error) {
-	t, err := s.load(ctx, st.name)
+	t, err := s.loadToChange(ctx, st.name)
 	if err != nil {
 		return "", err
 	}
@@ -50,7 +50,7 @@ func (st *optimize) candidates(ctx context.Context, s *session, t *write.Table) 
 type rewriteManifests struct{ name tableName }
 
 func (st *rewriteManifests) run(ctx context.Context, s *session) (string, error) {
-	t, err := s.load(ctx, st.name)
+	t, err := s.loadToChange(ctx, st.name)
 	if err != nil {
 		return "", err
 	}
@@ -61,7 +61,7 @@ func (st *rewriteManifests) run(ctx context.Context, s *session) (string, error)
 type vacuum struct{ name tableName }
 
 func (st *vacuum) run(ctx context.Context, s *session) (string, error) {
-	t, err := s.load(ctx, st.name)
+	t, err := s.loadToChange(ctx, st.name)
 	if err != nil {
 		return "", err
 	}

@@ -99,7 +99,7 @@ func (p parser) mergeClause() mergeClause {
 }
 
 func (st *merge) run(ctx context.Context, s *session) (string, error) {
-	t, err := s.load(ctx, st.target.name)
+	t, err := s.loadToChange(ctx, st.target.name)
 	if err != nil {
 		return "", err
 	}

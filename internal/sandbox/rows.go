@@ -42,7 +42,7 @@ type insert struct {
 }
 
 func (st *insert) run(ctx context.Context, s *session) (_ string, err error) {
-	t, err := s.load(ctx, st.name)
+	t, err := s.loadToChange(ctx, st.name)
 	if err != nil {
 		return "", err
 	}
@@ -134,7 +134,7 @@ type modify struct {
 }
 
 func (st *modify) run(ctx context.Context, s *session) (string, error) {
-	t, err := s.load(ctx, st.target.name)
+	t, err := s.loadToChange(ctx, st.target.name)
 	if err != nil {
 		return "", err
 	}

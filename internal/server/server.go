@@ -22,6 +22,7 @@ import (
 	"github.com/mvd/mvd/internal/metrics"
 	"github.com/mvd/mvd/internal/pgserver"
 	"github.com/mvd/mvd/internal/scheduler"
+	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/web"
 )
 
@@ -40,6 +41,9 @@ type Server struct {
 func Start(ctx context.Context, settings Settings) (_ *Server, err error) {
 	if settings.Log == nil {
 		settings.Log = slog.New(slog.DiscardHandler)
+	}
+	if err := store.CheckFormat(settings.Dir); err != nil {
+		return nil, err
 	}
 	s := &Server{settings: settings}
 	if s.users, err = access.New(settings.Accounts...); err != nil {

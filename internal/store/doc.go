@@ -6,6 +6,7 @@
 //	mvd.db          SQLite: records, the journal, and small packs
 //	segments/NAME   larger packs
 //	published/      the same layout again, for [Store.Annex]
+//	BACKUP          only in a copy that [Store.Backup] made
 //	write.lock      held for a commit
 //	work.lock       its bytes are the locks of views and of uncommitted files
 //

@@ -95,6 +95,9 @@ func (s *Store) load(ctx context.Context, known *Snapshot) (_ *Snapshot, complet
 		return nil, false, err
 	}
 	defer func() { _ = tx.Rollback() }() // it only reads
+	if _, err := s.format(tx); err != nil {
+		return nil, false, err
+	}
 	snapshot := &Snapshot{schemas: map[string]*Schema{}, views: map[string]*View{}, packs: map[string]*pack{}}
 	if err := tx.QueryRow("SELECT version, last_view_id FROM head").Scan(&snapshot.Version, &snapshot.lastID); err != nil {
 		return nil, false, err

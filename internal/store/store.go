@@ -17,9 +17,6 @@ import (
 	"github.com/mvd/mvd/internal/fault"
 )
 
-// Format is the version of the state directory's layout that this code writes.
-const Format = 1
-
 const schemaSQL = `
 CREATE TABLE head (version INTEGER NOT NULL, last_view_id INTEGER NOT NULL);
 INSERT INTO head VALUES (0, 0);
@@ -85,6 +82,9 @@ type Store struct {
 // Open opens the state directory dir, making it if need be. One of a newer
 // format is refused and left as it is.
 func Open(dir string) (*Store, error) {
+	if err := CheckFormat(dir); err != nil {
+		return nil, err
+	}
 	dir, err := filepath.Abs(dir)
 	if err == nil {
 		err = os.MkdirAll(dir, 0o777)
@@ -115,7 +115,7 @@ func Open(dir string) (*Store, error) {
 
 // prepare checks the directory's format, and lays out a new one.
 func (s *Store) prepare() error {
-	format, err := s.format()
+	format, err := s.format(s.db)
 	if err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (s *Store) prepare() error {
 		return err
 	}
 	defer s.release()
-	if format, err = s.format(); err != nil || format == Format {
+	if format, err = s.format(s.db); err != nil || format == Format {
 		return err
 	}
 	// The database holds catalogs' properties, which may include secrets.
@@ -135,19 +135,6 @@ func (s *Store) prepare() error {
 	}
 	_, err = s.db.Exec(fmt.Sprintf("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT", schemaSQL, Format))
 	return s.databaseError(err)
-}
-
-// format returns the directory's format, which is 0 before it is laid out.
-func (s *Store) format() (int, error) {
-	var format int
-	if err := s.db.QueryRow("PRAGMA user_version").Scan(&format); err != nil {
-		return 0, s.databaseError(err)
-	}
-	if format > Format {
-		return 0, fault.New(fault.WrongState, "the state directory %s has format %d, and this mvd reads formats up to %d", s.dir, format, Format).
-			WithHint("Use the newer mvd that wrote it, or choose another directory with --dir.")
-	}
-	return format, nil
 }
 
 // Close closes the database. Snapshots already taken stay readable.

@@ -1,0 +1,6 @@
+DELETE FROM shop.sales WHERE id < 6 OR id > 116 OR price = 15;
+UPDATE shop.sales SET price = price + 1, item = 'tea', day = day + 1 WHERE id % 13 = 0;
+INSERT INTO shop.stores VALUES (4, 'west');
+DELETE FROM shop.things WHERE id = 1;
+INSERT INTO shop.events VALUES (100);
+VACUUM shop.events;
