@@ -6,9 +6,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -138,16 +140,29 @@ func writeKept(t *testing.T, formats, archive string) {
 		files["rows/"+view] = k.rows(view)
 	}
 	k.close()
+	requireEveryKindOfState(t)
 	require.NoError(t, os.Mkdir("rows", 0o777))
 	for name, text := range files {
 		require.NoError(t, os.WriteFile(name, []byte(text), 0o666))
 	}
-	packs, err := os.ReadDir("state/segments")
-	require.NoError(t, err)
-	require.NotEmpty(t, packs, "no pack is large enough for a file")
 
 	var packed bytes.Buffer
 	w := zip.NewWriter(&packed)
 	require.NoError(t, errors.Join(w.AddFS(os.DirFS(".")), w.Close()))
 	require.NoError(t, os.WriteFile(archive, packed.Bytes(), 0o666))
+}
+
+func requireEveryKindOfState(t *testing.T) {
+	state, err := store.Open(keptDir)
+	require.NoError(t, err)
+	at, err := state.Snapshot(t.Context())
+	require.NoError(t, errors.Join(err, state.Close()))
+	for view, kind := range map[string]string{
+		"sums": "groups ", "distincts": " distinct ", "stored_join": "index ", "windows": "sorted ", "top": "top ", "resuming": "files of ",
+	} {
+		require.Contains(t, strings.Join(slices.Collect(maps.Keys(at.View(view).State)), ", "), kind, view)
+	}
+	packs, err := os.ReadDir(keptDir + "/segments")
+	require.NoError(t, err)
+	require.NotEmpty(t, packs, "no pack is large enough for a file")
 }

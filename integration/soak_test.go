@@ -4,6 +4,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/mvd/mvd/internal/sandbox"
+	"github.com/mvd/mvd/internal/store"
 )
 
 var (
@@ -40,7 +42,7 @@ const soakViews = `
 	CREATE MATERIALIZED VIEW by_region AUTO REFRESH YES AS
 		SELECT region, count(*) AS sales, sum(cents) AS cents, max(id) AS last_id, count(DISTINCT cents) AS prices FROM shop.sales GROUP BY 1;
 	CREATE MATERIALIZED VIEW stored_join AUTO REFRESH YES AS
-		SELECT s.id, s.cents, p.sales FROM shop.sales s JOIN (SELECT cents, count(*) AS sales FROM shop.sales GROUP BY 1) p ON s.cents = p.cents;
+		SELECT s.id, s.cents, t.seat FROM shop.sales s LEFT JOIN shop.tickets t ON s.id % 50000 * 7 = t.code;
 	CREATE MATERIALIZED VIEW ranked AUTO REFRESH YES AS
 		SELECT * FROM (SELECT id, region, row_number() OVER (PARTITION BY region ORDER BY cents DESC, id) AS place FROM shop.sales) WHERE place <= 10;
 	CREATE MATERIALIZED VIEW overall AUTO REFRESH YES AS SELECT sum(sales) AS sales, sum(cents) AS cents FROM by_region;
@@ -183,6 +185,7 @@ func TestSoak(t *testing.T) {
 		require.NoError(t, err, sql)
 	}
 	write("CREATE DATABASE shop; CREATE TABLE shop.sales " + fmt.Sprintf(soakTableShape, 3) + " AS " + soakSales(0, soakRows))
+	write("CREATE TABLE shop.tickets AS SELECT i * 7 AS code, i % 90 AS seat FROM range(60000) t(i)")
 
 	// The least memory and a short history, so that the caches and the history fill during the warm-up.
 	server := u.startServer("--memory-limit", "256MB", "--history-retention", max(*soakDuration/20, time.Minute).String())
@@ -192,6 +195,11 @@ func TestSoak(t *testing.T) {
 		require.NoError(t, err, sql)
 	}
 	run(soakViews)
+	state, err := store.Open(u.dir)
+	require.NoError(t, err)
+	at, err := state.Snapshot(ctx)
+	require.NoError(t, errors.Join(err, state.Close()))
+	require.Len(t, at.View("stored_join").State, 2, "both sides are to be stored")
 
 	watch := newGauges(t, u.dir, server)
 	for round, start := 0, time.Now(); round < soakFewRounds || time.Since(start) < *soakDuration; round++ {

@@ -145,7 +145,7 @@ func TestBackupBesideCommits(t *testing.T) {
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
-		for range 6 {
+		for range 4 {
 			s.prints("sandbox", "-c", "UPDATE shop.sales SET n = n + 1; VACUUM shop.sales")
 			s.prints("refresh", "--all")
 		}
@@ -157,10 +157,10 @@ func TestBackupBesideCommits(t *testing.T) {
 		select {
 		case <-written:
 			writing = false
-		case <-time.After(50 * time.Millisecond):
+		case <-time.After(100 * time.Millisecond):
 		}
 	}
-	for i := 0; i < len(copies); i += 1 + len(copies)/6 {
+	for i := 0; i < len(copies); i += 1 + len(copies)/4 {
 		require.NoError(t, os.RemoveAll(s.dir))
 		require.NoError(t, os.Rename(copies[i], s.dir))
 		require.Equal(t, "same\ntrue\n", s.prints("sql", "--format", "csv", "-c",

@@ -16,6 +16,8 @@ CREATE MATERIALIZED VIEW hidden AS SELECT day, count(*) AS n FROM lake.sales GRO
 CREATE MATERIALIZED VIEW rolled AS
   SELECT region, date_trunc('month', sold) AS month, sum(price) AS price FROM lake.sales JOIN lake.stores USING (store) GROUP BY ROLLUP (1, 2);
 CREATE MATERIALIZED VIEW stored_join AS
+  SELECT s.item, v.channel, count(*) AS n FROM lake.sales s LEFT JOIN lake.visits v ON s.id * 100000 = v.code GROUP BY 1, 2;
+CREATE MATERIALIZED VIEW joined_groups AS
   SELECT s.id, s.item, d.n FROM lake.sales s LEFT JOIN (SELECT price, count(*) AS n FROM lake.sales GROUP BY price) d ON s.price = d.price;
 CREATE MATERIALIZED VIEW subqueries AS
   SELECT id FROM lake.sales s WHERE price > (SELECT avg(price) FROM lake.sales WHERE day = s.day) AND id NOT IN (SELECT store FROM lake.stores);
@@ -29,7 +31,7 @@ CREATE MATERIALIZED VIEW top AS SELECT id, price FROM lake.sales ORDER BY price 
 CREATE MATERIALIZED VIEW expressions AS
   SELECT id, CASE WHEN paid THEN upper(item) ELSE coalesce(item, '?') || '!' END AS label, (price * 1.1)::int AS rounded, extract(dow FROM day) AS weekday
   FROM lake.sales WHERE (item LIKE '%a%' OR store IN (1, 2)) AND weight BETWEEN -4 AND 50 AND day < CURRENT_DATE;
-CREATE MATERIALIZED VIEW every_type AS SELECT * FROM lake.things;
+CREATE MATERIALIZED VIEW every_type AS SELECT *, id::smallint AS small, seen - TIMESTAMPTZ '2023-12-30 12:00:00+00' AS span FROM lake.things;
 CREATE MATERIALIZED VIEW file_pack AS SELECT id, repeat(id::varchar || ' ', 600) AS text FROM lake.sales;
 CREATE MATERIALIZED VIEW lagging AS SELECT sum(n) AS n, max(price) AS price FROM sums;
 CREATE MATERIALIZED VIEW resuming WITH (on_snapshot_expiry = 'resume') AS SELECT sum(id) AS ids FROM lake.events;
