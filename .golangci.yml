@@ -58,7 +58,7 @@ linters:
             - {pkg: github.com/mvd/mvd/internal/sandbox, desc: *later}
         services:
           list-mode: lax
-          files: ["!$test", *basics, *data, *parts, *engine, "${base-path}/internal/{refresh,query,sandbox,advise}/**"]
+          files: ["!$test", *basics, *data, *parts, *engine, "${base-path}/internal/{refresh,query,sandbox,advise,backup}/**"]
           deny:
             - {pkg: github.com/mvd/mvd/internal/engine, desc: *later}
             - {pkg: github.com/mvd/mvd/internal/pgcatalog, desc: *later}
