@@ -22,7 +22,7 @@ linters:
       rules:
         basics:
           list-mode: lax
-          files: ["!$test", &basics "${base-path}/internal/{fault,token,ast,vector,keymap,memory,testhook}/**"]
+          files: ["!$test", &basics "${base-path}/internal/{inert,fault,token,ast,vector,keymap,memory,testhook}/**"]
           deny:
             - {pkg: github.com/mvd/mvd/internal/expr, desc: &later it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/lake, desc: *later}

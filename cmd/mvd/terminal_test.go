@@ -42,7 +42,7 @@ func TestNothingDrivesTheTerminal(t *testing.T) {
 	s.onTerminal(0, "sql", "-c", `SHOW CREATE MATERIALIZED VIEW "`+hostile+`"`)
 	s.onTerminal(0, "refresh", "--all")
 	s.onTerminal(0, "verify")
-	s.prints("sql", "-c", "SELECT COUNT(*) FROM lake.sales WHERE region <> '"+hostile+"'")
+	s.prints("sql", "-c", "SELECT MAX(n) FROM lake.sales WHERE region <> '"+hostile+"'")
 	s.onTerminal(0, "advise", "--verbose")
 	s.onTerminal(0, "advise", "--show-log", "--format", "csv")
 	s.onTerminal(1, "sql", "-c", "SELECT '"+hostile+"', FROM FROM")

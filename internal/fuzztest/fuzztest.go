@@ -2,11 +2,11 @@
 package fuzztest
 
 import (
-	"runtime/metrics"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/mvd/mvd/internal/alloctest"
 	"github.com/mvd/mvd/internal/fault"
 )
 
@@ -19,19 +19,11 @@ const (
 // Decode runs decode, which reads size bytes, and returns its error. The test fails if
 // that has no code or is a recovered panic, or if decode allocates out of proportion.
 // The fuzzing engine itself catches panics and hangs.
-func Decode(t testing.TB, size int, decode func() error) error {
+func Decode(t testing.TB, size int, decode func() error) (err error) {
 	t.Helper()
-	before := allocated()
-	err := decode()
-	require.LessOrEqual(t, allocated()-before, uint64(baseBytes+bytesPerByte*size), "bytes allocated for an input of %d", size)
+	alloctest.Within(t, baseBytes+bytesPerByte*size, func() { err = decode() })
 	if err != nil {
 		require.NotContains(t, []fault.Code{"", fault.Internal}, fault.CodeOf(err), fault.Render(err))
 	}
 	return err
-}
-
-func allocated() uint64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
 }
