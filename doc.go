@@ -3,7 +3,11 @@
 //
 // [Open] a state directory, attach a catalog and define views with [DB.Exec],
 // bring them up to date with [DB.Refresh], and read them with [DB.Query]. The SQL
-// is Amazon Redshift's; docs/ in the repository has the reference.
+// is Amazon Redshift's; docs/ in the repository has the reference. A failure is
+// an [Error], which has a SQLSTATE.
+//
+// What this package exports keeps working in later versions. Its structs may gain
+// fields, so write their literals with field names.
 //
 // # From SQL to commit
 //

@@ -60,7 +60,7 @@ func joined(rows *mvd.Rows, err error) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	all, err := (*result.Rows)(rows).Text()
+	all, err := result.Behind(rows).Text()
 	lines := make([]string, len(all))
 	for i, row := range all {
 		lines[i] = strings.Join(row, ",")

@@ -4,7 +4,20 @@ import "github.com/mvd/mvd/internal/result"
 
 // Rows is the result of a statement, computed as it is read. It is closed by
 // [Rows.Close], by reading to the end, or when the statement's context ends.
-type Rows result.Rows
+type Rows struct {
+	handle
+	sql string // that errors point into
+}
+
+type handle = result.Handle
+
+// publicRows returns the outcome of sql as callers are to see it.
+func publicRows(rows *result.Rows, err error, sql string) (*Rows, error) {
+	if err != nil {
+		return nil, public(err, sql)
+	}
+	return &Rows{result.Hide(rows), sql}, nil
+}
 
 // Column describes a column of a result.
 type Column struct {
@@ -13,7 +26,7 @@ type Column struct {
 	Type string
 }
 
-func (r *Rows) inner() *result.Rows { return (*result.Rows)(r) }
+func (r *Rows) inner() *result.Rows { return result.Behind(r) }
 
 // Tag names the kind of statement, such as "SELECT" or "CREATE MATERIALIZED VIEW".
 func (r *Rows) Tag() string { return r.inner().Tag() }
@@ -39,10 +52,10 @@ func (r *Rows) Next() bool { return r.inner().Next() }
 // Every value can be scanned into a string. Decimals, times of day, intervals,
 // UUIDs and nested values are strings to begin with, and so lose nothing. Dates
 // and timestamps are in UTC.
-func (r *Rows) Scan(dest ...any) error { return r.inner().Scan(dest...) }
+func (r *Rows) Scan(dest ...any) error { return public(r.inner().Scan(dest...), r.sql) }
 
 // Err returns the error that ended the rows early, if any.
-func (r *Rows) Err() error { return r.inner().Err() }
+func (r *Rows) Err() error { return public(r.inner().Err(), r.sql) }
 
 // Close abandons the remaining rows, and returns [Rows.Err]. It may be called
 // more than once.

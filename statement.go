@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/mvd/mvd/internal/engine"
+	"github.com/mvd/mvd/internal/result"
 )
 
 // Exec runs a script as [DB.Script] does, and discards any rows.
@@ -23,11 +24,31 @@ func (db *DB) Exec(ctx context.Context, script string) error {
 }
 
 // Query runs one statement of any kind. The caller closes the rows.
-func (db *DB) Query(ctx context.Context, sql string) (*Rows, error) {
+//
+// The args are the values of $1, $2 and so on in a SELECT: nil, strings, numbers,
+// bools, [time.Time] (taken in UTC), []byte for a BLOB, or a
+// [database/sql/driver.Valuer]. Each takes the type that its place calls for, and
+// is text where nothing does; a cast, as in $1::date, settles it.
+func (db *DB) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
+	rows, err := db.query(ctx, sql, args)
+	return publicRows(rows, err, sql)
+}
+
+func (db *DB) query(ctx context.Context, sql string, values []any) (*result.Rows, error) {
 	session := db.session()
 	defer session.Close()
-	rows, err := session.Query(ctx, sql)
-	return (*Rows)(rows), err
+	if len(values) == 0 {
+		return session.Query(ctx, sql)
+	}
+	args, err := arguments(values)
+	if err != nil {
+		return nil, err
+	}
+	prepared, err := session.Prepare(ctx, sql, nil)
+	if err != nil {
+		return nil, err
+	}
+	return session.Execute(ctx, prepared, args)
 }
 
 // Script runs statements separated by semicolons, yielding the result of each
@@ -43,7 +64,7 @@ func (db *DB) Script(ctx context.Context, script string) iter.Seq2[*Rows, error]
 		session := db.session()
 		defer session.Close()
 		for rows, err := range session.Script(ctx, script) {
-			if !yield((*Rows)(rows), err) {
+			if !yield(publicRows(rows, err, script)) {
 				return
 			}
 		}

@@ -3,10 +3,8 @@ package mvd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
-	"github.com/mvd/mvd/internal/engine"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/query"
@@ -17,7 +15,7 @@ import (
 
 // Views returns the names of the materialized views, in order.
 func (db *DB) Views(ctx context.Context) ([]string, error) {
-	return engine.Call(ctx, db.engine, func(ctx context.Context) ([]string, error) {
+	return call(ctx, db, func(ctx context.Context) ([]string, error) {
 		at, err := db.engine.Store.Snapshot(ctx)
 		if err != nil {
 			return nil, err
@@ -85,7 +83,7 @@ func (r Refresh) String() string {
 // snapshots and share their scans. One that fails keeps its rows and does not
 // stop the others, so outcomes may come with an error, which joins the failures.
 func (db *DB) Refresh(ctx context.Context, opts RefreshOptions) ([]Refresh, error) {
-	return engine.Call(ctx, db.engine, func(ctx context.Context) (outcomes []Refresh, _ error) {
+	return call(ctx, db, func(ctx context.Context) (outcomes []Refresh, _ error) {
 		entries, err := db.engine.Views.Refresh(ctx, refresh.Request{
 			Views: opts.Views, All: len(opts.Views) == 0, Full: opts.Full, Cascade: opts.Cascade, Progress: db.progress,
 		})
@@ -95,10 +93,6 @@ func (db *DB) Refresh(ctx context.Context, opts RefreshOptions) ([]Refresh, erro
 		return outcomes, err
 	})
 }
-
-// ErrVolatile is wrapped by the error of [DB.Verify] for a view that has no one
-// right answer.
-var ErrVolatile = errors.New("it calls a volatile function, such as RANDOM")
 
 // Verify has DuckDB recompute a view at the snapshots, the versions of other
 // views and the time that it records, and returns the rows that differ, so none

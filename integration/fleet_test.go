@@ -71,7 +71,7 @@ func (f *fleet) serve(flags ...string) {
 }
 
 func (f *fleet) startWorker(name, program string, flags ...string) {
-	cmd := exec.Command(program, slices.Concat([]string{"worker", "--workers", "1", "--scratch", f.scratch}, f.flags(flags))...)
+	cmd := exec.Command(program, slices.Concat([]string{"worker", "--threads", "1", "--scratch", f.scratch}, f.flags(flags))...)
 	cmd.Dir, cmd.Env = f.t.TempDir(), append(os.Environ(), awsEnv(f.gate.entrance(name))...)
 	f.workers[name] = running{cmd: cmd, exited: serve(f.t, cmd, os.Kill, func() error {
 		if len(f.logged(cmd, "worker ready")) == 0 {

@@ -139,7 +139,7 @@ func (t task) do(ctx context.Context) (o outcome, err error) {
 	if t.Member != nil {
 		return t.takePart(ctx)
 	}
-	db, err := mvd.Open(t.Dir, mvd.WithWorkers(t.Threads), mvd.WithMemoryLimit(t.MemoryLimit))
+	db, err := mvd.Open(t.Dir, mvd.WithThreads(t.Threads), mvd.WithMemoryLimit(t.MemoryLimit))
 	if err != nil {
 		return o, err
 	}

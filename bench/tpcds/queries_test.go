@@ -50,7 +50,7 @@ func TestQueries(t *testing.T) {
 		for _, v := range cfg.queries {
 			rows, err := db.Query(t.Context(), "EXPLAIN "+v.create)
 			require.NoError(t, err, v.name)
-			lines, err := (*result.Rows)(rows).Text()
+			lines, err := result.Behind(rows).Text()
 			require.NoError(t, err, v.name)
 			require.Equal(t, "Maintained incrementally.", lines[0][0], v.name)
 		}

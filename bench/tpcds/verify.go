@@ -170,7 +170,7 @@ func readView(ctx context.Context, db *mvd.DB, name string, fn func([]vector.Fie
 		return err
 	}
 	defer func() { err = errors.Join(err, rows.Close()) }()
-	batches := (*result.Rows)(rows)
+	batches := result.Behind(rows)
 	return fn(batches.Fields(), func(emit func(*vector.Batch) error) error {
 		for {
 			batch, err := batches.NextBatch()

@@ -110,8 +110,7 @@ func (a *app) dbAction(work func(ctx context.Context, db *mvd.DB, args []string)
 }
 
 // print writes rows to standard output, and closes them.
-func (a *app) print(rows *mvd.Rows) error {
-	r := (*result.Rows)(rows)
+func (a *app) print(r *result.Rows) error {
 	defer r.Close()
 	a.progress.clear()
 	// A plan or a definition is text to read or to copy, and a frame would be in the way.
@@ -136,7 +135,7 @@ func (a *app) printQuery(ctx context.Context, db *mvd.DB, sql string) error {
 	if err != nil {
 		return err
 	}
-	return a.print(rows)
+	return a.print(result.Behind(rows))
 }
 
 // views returns the names of all views, with a notice if there are none: the

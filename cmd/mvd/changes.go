@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mvd/mvd"
+	"github.com/mvd/mvd/internal/result"
 )
 
 func (a *app) changesCommand() *cobra.Command {
@@ -31,7 +32,7 @@ of SYS_MV_REFRESH_HISTORY.`,
 			if err != nil {
 				return err
 			}
-			return a.print(rows)
+			return a.print(result.Behind(rows))
 		}),
 	}
 	cmd.Flags().Int64Var(&between.From, "from", 0, "the id of the older `SNAPSHOT`, or 0 for the empty table")

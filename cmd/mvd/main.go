@@ -98,6 +98,8 @@ go to standard error. The exit code is 0, 1 on failure, or 2 on bad usage.`,
 		a.userCommand(), a.versionCommand())
 	root.Version = version()
 	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version") // without cobra's -v, which means --verbose
+	a.addCompletion(root)
 	return root
 }
 

@@ -189,7 +189,7 @@ func TestDemo(t *testing.T) {
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
 	stdout, stderr := s.exits(0, "demo", "--dir", s.dir)
-	require.Contains(t, stdout, "sales_summary: OK")
+	requireReadmeQuotes(t, stdout)
 	require.Contains(t, stderr, "not empty")
 	require.Equal(t, want, s.prints("sql", "--format", "csv", "-c", kinds))
 	left, err := os.ReadDir(temporary)

@@ -30,7 +30,7 @@ statement that fails. Settings last until the command ends.`,
 			return a.runScripts(ctx, in, "mvd", func(use func(executor) error) error {
 				return a.withSession(func(session *engine.Session) error {
 					return use(func(ctx context.Context, script string) error {
-						return a.runScript(asPublic(session.Script(ctx, script)))
+						return a.runScript(session.Script(ctx, script))
 					})
 				})
 			})
@@ -58,24 +58,28 @@ func (a *app) withSession(work func(*engine.Session) error) error {
 	return errors.Join(err, e.Close())
 }
 
-func asPublic(results iter.Seq2[*result.Rows, error]) iter.Seq2[*mvd.Rows, error] {
-	return func(yield func(*mvd.Rows, error) bool) {
-		results(func(rows *result.Rows, err error) bool { return yield((*mvd.Rows)(rows), err) })
-	}
-}
-
 // runSQL runs a script in a session of its own.
 func (a *app) runSQL(ctx context.Context, db *mvd.DB, script string) error {
-	return a.runScript(db.Script(ctx, script))
+	return a.runScript(func(yield func(*result.Rows, error) bool) {
+		for rows, err := range db.Script(ctx, script) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(result.Behind(rows), nil) {
+				return
+			}
+		}
+	})
 }
 
 // runScript shows the results of a script. A statement that shows nothing else shows its tag.
-func (a *app) runScript(results iter.Seq2[*mvd.Rows, error]) error {
+func (a *app) runScript(results iter.Seq2[*result.Rows, error]) error {
 	notices := a.notices
 	for rows, err := range results {
 		switch {
 		case err != nil:
-		case len(rows.Columns()) > 0:
+		case len(rows.Fields()) > 0:
 			err = a.print(rows)
 		case a.notices == notices:
 			a.notice(rows.Tag())

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/mvd/mvd"
 	"github.com/mvd/mvd/internal/access"
 	"github.com/mvd/mvd/internal/config"
 	"github.com/mvd/mvd/internal/fault"
@@ -147,7 +146,7 @@ func (u *userTool) list() error {
 		b.Cols[3].AppendInt(int64(len(a.Tokens)))
 		b.Len++
 	}
-	if err := u.print((*mvd.Rows)(result.Of("SELECT", fields, b))); err != nil {
+	if err := u.print(result.Of("SELECT", fields, b)); err != nil {
 		return err
 	}
 	if _, err := access.New(accounts...); err != nil {

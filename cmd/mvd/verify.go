@@ -21,8 +21,8 @@ func (a *app) verifyCommand() *cobra.Command {
 they record, and print the rows that differ. The column _weight says how many
 copies too many the view has, or if negative too few.
 
-The exit code is 1 if any view differs or cannot be checked. A view that reads
-the clock or a random number has no one right answer, and is skipped.`,
+The exit code is 1 if any view differs or cannot be checked. A view that calls
+a volatile function, such as RANDOM, has no one right answer, and is skipped.`,
 		Example: "  mvd verify\n  mvd verify totals --format csv",
 		RunE: a.dbAction(func(ctx context.Context, db *mvd.DB, names []string) (err error) {
 			if len(names) == 0 {
@@ -57,7 +57,7 @@ func (a *app) verify(ctx context.Context, db *mvd.DB, name string) error {
 	} else if err != nil {
 		return err
 	}
-	differences := &resumed{Rows: (*result.Rows)(rows)}
+	differences := &resumed{Rows: result.Behind(rows)}
 	defer differences.Close()
 	if differences.first, err = differences.Rows.NextBatch(); err != nil {
 		return err

@@ -31,7 +31,7 @@ Each flag can also be a variable, such as MVD_TEMPORAL.`,
 	settings.AddFlags(flags)
 	scratch := flags.String("scratch", "", "spill to a folder under `DIR` (default the system's temporary folder)")
 	var threads int
-	flags.Var(server.Count(&threads), "workers", "use this `NUMBER` of threads for a task; 0 for one per core")
+	flags.Var(server.Count(&threads), "threads", "use this `NUMBER` of threads for a task; 0 for one per core")
 	var logging logFlags
 	logging.add(flags)
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) (err error) {

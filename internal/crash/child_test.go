@@ -27,7 +27,7 @@ func inProcess(db *mvd.DB) runner {
 			if err != nil {
 				return nil, err
 			}
-			all, err := (*result.Rows)(rows).Text()
+			all, err := result.Behind(rows).Text()
 			if err != nil {
 				return nil, err
 			}
@@ -60,7 +60,7 @@ func obey(dir string) {
 		var a answer
 		var err error
 		if db == nil {
-			db, err = mvd.Open(dir, mvd.WithWorkers(2))
+			db, err = mvd.Open(dir, mvd.WithThreads(2))
 		}
 		if err == nil {
 			a.Rows, err = inProcess(db)(script)

@@ -182,7 +182,7 @@ func (w *world) query(sql string) []string { return w.text(w.db.Query(w.ctx(), s
 func (w *world) text(rows *mvd.Rows, err error) []string {
 	require.NoError(w.t, err)
 	defer func() { require.NoError(w.t, rows.Close()) }()
-	table, err := (*result.Rows)(rows).Text()
+	table, err := result.Behind(rows).Text()
 	require.NoError(w.t, err)
 	var lines []string
 	for _, row := range table {

@@ -91,7 +91,7 @@ func (w *world) restart(workers int) {
 	if w.db != nil {
 		require.NoError(w.t, w.db.Close())
 	}
-	db, err := mvd.Open(w.dir, mvd.WithWorkers(workers), mvd.WithNotices(w.notice))
+	db, err := mvd.Open(w.dir, mvd.WithThreads(workers), mvd.WithNotices(w.notice))
 	require.NoError(w.t, err)
 	w.db = db
 }

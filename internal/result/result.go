@@ -1,5 +1,4 @@
-// Package result holds the rows that a statement returns. The public Rows type
-// is defined as [Rows], so mvd's own commands convert it to read whole batches.
+// Package result holds the rows that a statement returns.
 package result
 
 import (

@@ -80,7 +80,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(duration{&s.HistoryRetention, 0}, "history-retention", "forget refreshes older than `DURATION`; 0 keeps the latest 100,000")
 	flags.BoolVar(&s.QueryLog, "query-log", s.QueryLog, "log the aggregate queries that no view answers, for mvd advise; --query-log=false does not")
 	flags.Var(duration{&s.ShutdownTimeout, 0}, "shutdown-timeout", "on SIGTERM, give running statements `DURATION` to finish")
-	flags.Var(count{&s.Workers, 0}, "workers", "use this `NUMBER` of threads for a refresh or a query; 0 for one per core")
+	flags.Var(count{&s.Workers, 0}, "threads", "use this `NUMBER` of threads for a refresh or a query; 0 for one per core")
 	s.Cluster.AddServerFlags(flags)
 }
 
