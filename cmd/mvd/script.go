@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/textfile"
 )
 
 // maxScriptBytes stops a data file, given by mistake, from filling memory.
@@ -91,10 +89,6 @@ func (a *app) readScript(name string) (string, error) {
 	if len(raw) > maxScriptBytes {
 		return "", fault.New(fault.LimitExceeded, "the script is longer than %d MB", maxScriptBytes>>20).WithHint("Split it into several files.")
 	}
-	// UTF-8 is left undecoded, so that the parser can point at a bad byte.
-	if text, marked := strings.CutPrefix(string(raw), "\ufeff"); marked {
-		return text, nil
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	text, err := textfile.Decode(raw)
 	return string(text), err
 }

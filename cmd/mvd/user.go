@@ -1,14 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -18,6 +17,7 @@ import (
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/result"
 	"github.com/mvd/mvd/internal/store"
+	"github.com/mvd/mvd/internal/textfile"
 	"github.com/mvd/mvd/internal/vector"
 )
 
@@ -158,11 +158,11 @@ func (u *userTool) list() error {
 // readPassword asks twice on a terminal, and otherwise takes the first line of the input.
 func (u *userTool) readPassword() (string, error) {
 	if !isTerminal(u.stdin) {
-		line, err := bufio.NewReader(u.stdin).ReadString('\n')
-		if errors.Is(err, io.EOF) {
-			err = nil
+		line, err := textfile.FirstLine(u.stdin)
+		if err == nil && (!utf8.ValidString(line) || strings.Contains(line, "\x00")) {
+			return "", fault.New(fault.BadEncoding, "the password is not UTF-8 text").WithHint("Save it as UTF-8, which is what clients send.")
 		}
-		return strings.TrimRight(strings.TrimPrefix(line, "\ufeff"), "\r\n"), err
+		return line, err
 	}
 	var typed [2]string
 	for i, prompt := range []string{"Password: ", "Again: "} {

@@ -17,11 +17,14 @@ func Format(n Node) string {
 // FormatName returns name as it must be written in a statement: quoted only if need be.
 func FormatName(name string) string {
 	if tokens, err := token.Scan(name); err == nil && len(tokens) == 1 &&
-		tokens[0].Kind == token.Word && tokens[0].Text == name && !tokens[0].IsReserved() {
+		tokens[0].Kind == token.Word && tokens[0].Text == name && !tokens[0].IsReserved() && !callsFunction(tokens[0]) {
 		return name
 	}
 	return token.QuoteName(name)
 }
+
+// callsFunction reports whether the word, unless quoted, is a call.
+func callsFunction(word token.Token) bool { return IsBareFunction(word.Lower()) || word.Is("sysdate") }
 
 type printer struct{ strings.Builder }
 

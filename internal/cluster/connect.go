@@ -17,6 +17,7 @@ import (
 
 	"github.com/mvd/mvd/internal/exchange"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/textfile"
 )
 
 const (
@@ -78,7 +79,7 @@ func connect(ctx context.Context, s Settings) (_ *link, err error) {
 func (s *Settings) apiKey() (string, error) {
 	key := strings.TrimSpace(os.Getenv(apiKeyVariable))
 	if s.APIKeyFile != "" {
-		text, err := os.ReadFile(s.APIKeyFile)
+		text, err := textfile.Read(s.APIKeyFile)
 		if err != nil {
 			// The path is left out, in case it is the key itself.
 			return "", fault.New(fault.InvalidParameter, "cannot read the file of --temporal-api-key-file: %w", errors.Unwrap(err))
@@ -96,7 +97,7 @@ func (s *Settings) apiKey() (string, error) {
 func (s *Settings) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{ServerName: s.ServerName, MinVersion: tls.VersionTLS12}
 	if s.CAFile != "" {
-		text, err := os.ReadFile(s.CAFile)
+		text, err := textfile.ReadPEM(s.CAFile)
 		if err != nil {
 			return nil, fault.New(fault.InvalidParameter, "cannot read --temporal-ca: %w", err)
 		}
@@ -107,7 +108,7 @@ func (s *Settings) tlsConfig() (*tls.Config, error) {
 	if s.CertFile != "" {
 		// It is read for each connection, so that the files can be replaced.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			pair, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+			pair, err := textfile.ReadKeyPair(s.CertFile, s.KeyFile)
 			return &pair, err
 		}
 		if _, err := config.GetClientCertificate(nil); err != nil {

@@ -20,6 +20,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/textfile"
 )
 
 // DefaultName is the file's name in a state directory.
@@ -41,9 +42,12 @@ func Empty() *File {
 
 // Read parses a file. Unless it is required, one that does not exist is empty.
 func Read(path string, required bool) (*File, error) {
-	text, err := os.ReadFile(path)
+	text, err := textfile.Read(path)
 	if err != nil && (required || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, fault.New(fault.IO, "cannot read the settings: %w", err).WithHint("Check the path that --config or $MVD_CONFIG gives.")
+	}
+	if err := textfile.Check(path, text); err != nil {
+		return nil, err
 	}
 	f := &File{path: path, document: &yaml.Node{}}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -66,7 +70,7 @@ func Read(path string, required bool) (*File, error) {
 
 // comments returns the comments of a file that has nothing else, which the parser drops.
 func comments(text []byte) string {
-	lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' || r == '\ufeff' })
+	lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
 	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return !strings.HasPrefix(strings.TrimSpace(line), "#") }), "\n")
 }
 

@@ -29,10 +29,21 @@ func Render(err error) string {
 	return inert.Lines(err.Error() + place + hint)
 }
 
+// LineOf returns the number of the line that holds an offset of source, and where
+// that line starts. A line ends with LF, CR or both.
+func LineOf(source string, offset int) (line, start int) {
+	before := source[:offset]
+	ends := strings.Count(before, "\n") + strings.Count(before, "\r") - strings.Count(before, "\r\n")
+	return ends + 1, strings.LastIndexAny(before, "\r\n") + 1
+}
+
 func excerpt(source string, offset int) string {
-	start := strings.LastIndexByte(source[:offset], '\n') + 1
-	tail, _, _ := strings.Cut(source[offset:], "\n")
-	flatten := strings.NewReplacer("\t", " ", "\r", "", "\ufeff", "")
+	line, start := LineOf(source, offset)
+	tail := source[offset:]
+	if end := strings.IndexAny(tail, "\r\n"); end >= 0 {
+		tail = tail[:end]
+	}
+	flatten := strings.NewReplacer("\t", " ", "\ufeff", "")
 	before, after := []rune(flatten.Replace(source[start:offset])), []rune(flatten.Replace(tail))
 	column := len(before) + 1
 	if len(before) > excerptReach {
@@ -43,7 +54,7 @@ func excerpt(source string, offset int) string {
 	}
 	lead := inert.Text(string(before))
 	return fmt.Sprintf("  at line %d, column %d:\n    %s%s\n    %s^",
-		strings.Count(source[:start], "\n")+1, column, lead, inert.Text(string(after)), strings.Repeat(" ", runewidth.StringWidth(lead)))
+		line, column, lead, inert.Text(string(after)), strings.Repeat(" ", runewidth.StringWidth(lead)))
 }
 
 // Suggest returns the sentence `Did you mean "x"?` for the candidate nearest to

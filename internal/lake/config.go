@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/textfile"
 )
 
 // completed adds what is configured under a catalog's name, secrets above all,
@@ -96,12 +97,15 @@ func fromFile(name, file string, dirs ...string) (map[string]string, error) {
 			continue
 		}
 		path := filepath.Join(dir, file)
-		text, err := os.ReadFile(path)
+		text, err := textfile.Read(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {
 			return nil, unreadable("configuration file", path, err)
+		}
+		if err := textfile.Check(path, text); err != nil {
+			return nil, err
 		}
 		var config struct {
 			Catalog map[string]map[string]yaml.Node `yaml:"catalog"`

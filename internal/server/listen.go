@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/textfile"
 )
 
 // listen opens the address that a flag gave, if it is safe to. The address is
@@ -53,7 +54,7 @@ func (s *Server) loadCertificate() error {
 	case cert == "" || key == "":
 		return fault.New(fault.InvalidParameter, "TLS needs both a certificate and its key").WithHint("Give --tls-cert and --tls-key.")
 	default:
-		pair, err := tls.LoadX509KeyPair(cert, key)
+		pair, err := textfile.ReadKeyPair(cert, key)
 		if err != nil {
 			return fault.New(fault.InvalidParameter, "cannot load the certificate %s with the key %s: %w", cert, key, err).
 				WithHint("Both must be PEM files, and the key must have no passphrase.")

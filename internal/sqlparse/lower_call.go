@@ -154,6 +154,9 @@ func (l *lowering) windowHoles(w *ast.Window, ts terms) []hole {
 		l.giveUp("EXCLUDE in a window frame")
 	}
 	if !frame.trim("between") {
+		if frame.find(0, "and") < len(frame) {
+			l.giveUp("a window frame with AND but no BETWEEN")
+		}
 		return append(holes, l.boundHoles(&w.Frame.Start, frame)...)
 	}
 	start, end := frame.cut("and")

@@ -169,6 +169,9 @@ func (l *lowering) cast(pos int, value string, typ terms, try bool) string {
 	}
 	c := &ast.Cast{At: ast.At{Pos: pos}, Try: try}
 	for _, t := range typ {
+		if t.IsReserved() && !t.Is("with") || t.Kind == token.Word && ast.IsBareFunction(t.Lower()) {
+			return l.unknown(terms{t})
+		}
 		if t.Kind == token.Word {
 			c.Type += " " + strings.ToUpper(t.Text)
 			continue

@@ -30,7 +30,8 @@ func discreet(err error, script string, start int) error {
 	within := start <= f.Offset && hasProperties(tableProperties.ReplaceAllString(before[start:], ""))
 	switch line := before[strings.LastIndexByte(before, '\n')+1:] + rest; {
 	case within && !strings.HasPrefix(f.Error(), "property "):
-		return fault.New(f.Code, "syntax error in or after PROPERTIES, on line %d", strings.Count(before, "\n")+1).
+		number, _ := fault.LineOf(script, f.Offset)
+		return fault.New(f.Code, "syntax error in or after PROPERTIES, on line %d", number).
 			WithHint("Write PROPERTIES ('key' = 'value', ...). The text is not shown, in case it holds a secret.")
 	case within, hasProperties(line):
 		f.Source, f.Offset = "", 0

@@ -42,6 +42,7 @@ func TestExpressionTrees(t *testing.T) {
 		"trim(leading 'x' from y)":            "ltrim(y, 'x')",
 		"a NOT IN (SELECT b FROM u)":          "NOT (a = ANY (SELECT b FROM u))",
 		"lag(a) IGNORE NULLS OVER ()":         "lag(a IGNORE NULLS) OVER ()",
+		`"current_user" || "SysDate"`:         `"current_user" || "SysDate"`,
 		"approximate count(distinct a)":       "count(DISTINCT a)",
 		strings.Repeat("9", 500):              strings.Repeat("9", 500),
 

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/textfile"
 )
 
 // transferTime bounds the reading of a request's body and the writing of a response.
@@ -49,7 +50,7 @@ func decode[T any](w http.ResponseWriter, r *http.Request, limit int64, example 
 		return body, badRequest(hint, "cannot read the body: %v", err)
 	}
 	_ = control.SetReadDeadline(time.Time{}) // or its passing would cancel the request
-	if !utf8.Valid(text) {
+	if text, err = textfile.Decode(text); err != nil || !utf8.Valid(text) {
 		return body, badRequest("Encode it as UTF-8.", "the body is not valid UTF-8")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))

@@ -1,0 +1,77 @@
+// Package textfile reads the files that people type, as their editors save them.
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/mvd/mvd/internal/fault"
+)
+
+// Decode returns raw without its byte order mark, and as UTF-8 if the mark was UTF-16's.
+// Other bytes stay as they are, so that a parser can point at a bad one.
+func Decode(raw []byte) ([]byte, error) {
+	if text, marked := bytes.CutPrefix(raw, []byte("\ufeff")); marked {
+		return text, nil
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	return text, err
+}
+
+// Read returns the decoded content of a file.
+func Read(path string) ([]byte, error) {
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(raw)
+}
+
+// Check refuses the text of a file unless it is UTF-8. The error quotes none of it.
+func Check(path string, text []byte) error {
+	for i, r := range string(text) {
+		if r == 0 || r == utf8.RuneError && !bytes.HasPrefix(text[i:], []byte(string(utf8.RuneError))) {
+			line, _ := fault.LineOf(string(text), i)
+			return fault.New(fault.BadEncoding, "%s, line %d: the text is not UTF-8", path, line).WithHint("Save the file as UTF-8.")
+		}
+	}
+	return nil
+}
+
+// FirstLine returns the first line of r, decoded and without its end. It waits for no more.
+func FirstLine(r io.Reader) (string, error) {
+	line, err := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop))).ReadString('\n')
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	line, _, _ = strings.Cut(strings.TrimSuffix(line, "\n"), "\r")
+	return line, err
+}
+
+// ReadPEM is [Read] with the line ends that encoding/pem wants.
+func ReadPEM(path string) ([]byte, error) {
+	text, err := Read(path)
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), err
+}
+
+// ReadKeyPair reads a certificate and its key.
+func ReadKeyPair(certPath, keyPath string) (tls.Certificate, error) {
+	cert, err := ReadPEM(certPath)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := ReadPEM(keyPath)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
