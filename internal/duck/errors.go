@@ -60,6 +60,8 @@ func (e *Error) code() fault.Code {
 		return fault.AmbiguousColumn
 	case binding && strings.Contains(message, "group by clause"):
 		return fault.Grouping
+	case strings.HasPrefix(message, "max expression depth"):
+		return fault.LimitExceeded
 	case strings.HasPrefix(message, "division by zero"):
 		return fault.DivisionByZero
 	case e.Class == "Conversion" && strings.Contains(message, "out of range"):
@@ -129,6 +131,9 @@ func (e *Error) Fault(sql string) *fault.Error {
 		f = fault.New(f.Code, "%w", e).WithHint("Divide by NULLIF(divisor, 0) to get NULL for such rows.")
 	} else if e.Class == "Out of Memory" {
 		f.Hint = "Raise the memory limit (--memory-limit), of which DuckDB gets a share."
+	} else if f.Code == fault.LimitExceeded {
+		e.Message = "the query's expressions, joins and WITH queries nest more than 1000 levels deep"
+		f = fault.New(f.Code, "%w", e).WithHint("Put parts of it in materialized views of their own.")
 	} else if _, advice, ok := strings.Cut(e.Message, "\n"); ok {
 		f.Hint = strings.TrimSpace(advice)
 	} else if f.Code == fault.OutOfRange && strings.HasPrefix(e.Message, "Overflow") {

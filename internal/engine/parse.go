@@ -71,7 +71,7 @@ func (s *Session) parse(ctx context.Context, source string, tokens []token.Token
 	defer fault.Recover(&err)
 	if tokens[0].Is("select", "with", "values", "from", "(") && !callsSetConfig(tokens) &&
 		(pgcatalog.IsPersonal(tokens) || s.engine.catalog.Owns(ctx, tokens)) {
-		return &lateQuery{spanOf(source, tokens), tokens}, nil
+		return &lateQuery{spanOf(source, tokens), tokens}, sqlparse.CheckLimits(source, tokens)
 	}
 	statement, err := sqlparse.ParseTokens(source, tokens)
 	switch st := statement.(type) {

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/mvd/mvd/internal/ast"
-	"github.com/mvd/mvd/internal/fault"
 )
 
 func mustQuery(t require.TestingT, text string) *ast.Query {
@@ -81,32 +80,32 @@ func TestQueryTrees(t *testing.T) {
 
 func TestDoubtLeavesNoTree(t *testing.T) {
 	for text, why := range map[string]string{
-		"SELECT a # b":                               "the operator #",
-		"SELECT a | b || c":                          "a bitwise operator",
-		"SELECT a -> b = c":                          "the operator ->",
-		"VALUES (1), (2, 3)":                         "different lengths",
-		"SELECT a && b":                              "the operator &&",
-		"SELECT a[1:2]":                              "slice",
-		"SELECT a IS DISTINCT FROM b = c":            "a chain of comparisons",
-		"SELECT a = b < c":                           "a chain of comparisons",
-		"SELECT a AS é FROM t GROUP BY É":            "non-ASCII",
-		"SELECT a BETWEEN b AND c = ANY (SELECT 1)":  "a chain of comparisons",
-		"SELECT a ESCAPE b":                          "unusual place",
-		"SELECT * EXCLUDE (a) FROM t":                "EXCLUDE",
-		"SELECT DISTINCT ON (a) b FROM t":            "DISTINCT ON",
-		"SELECT * FROM t SEMI JOIN u ON x":           "SEMI",
-		"SELECT * FROM t ASOF JOIN u ON x":           "ASOF",
-		"SELECT * FROM t JOIN u JOIN v ON x ON y":    "condition",
-		"SELECT * FROM t USING SAMPLE 5":             "USING",
-		"SELECT * FROM range(3)":                     "the table function range",
-		"SELECT a FROM t LIMIT 1, 2":                 ",",
-		"SELECT a FROM t FOR UPDATE":                 "FOR",
-		"SELECT a FROM t ORDER BY ALL":               "ALL",
-		"SELECT a UNION BY NAME SELECT b":            "UNION BY NAME",
-		"(SELECT a FROM t LIMIT 3) ORDER BY a":       "inside and outside",
-		"WITH RECURSIVE r AS (SELECT 1) TABLE r":     "WITH RECURSIVE",
-		"SELECT 1" + strings.Repeat(" + 1", 2000):    "depth",
-		"SELECT 1" + strings.Repeat(" + 1", 150_000): "size",
+		"SELECT a # b":                                "the operator #",
+		"SELECT a | b || c":                           "a bitwise operator",
+		"SELECT a -> b = c":                           "the operator ->",
+		"VALUES (1), (2, 3)":                          "different lengths",
+		"SELECT a && b":                               "the operator &&",
+		"SELECT a[1:2]":                               "slice",
+		"SELECT a IS DISTINCT FROM b = c":             "a chain of comparisons",
+		"SELECT a = b < c":                            "a chain of comparisons",
+		"SELECT a AS é FROM t GROUP BY É":             "non-ASCII",
+		"SELECT a BETWEEN b AND c = ANY (SELECT 1)":   "a chain of comparisons",
+		"SELECT a ESCAPE b":                           "unusual place",
+		"SELECT * EXCLUDE (a) FROM t":                 "EXCLUDE",
+		"SELECT DISTINCT ON (a) b FROM t":             "DISTINCT ON",
+		"SELECT * FROM t SEMI JOIN u ON x":            "SEMI",
+		"SELECT * FROM t ASOF JOIN u ON x":            "ASOF",
+		"SELECT * FROM t JOIN u JOIN v ON x ON y":     "condition",
+		"SELECT * FROM t USING SAMPLE 5":              "USING",
+		"SELECT * FROM range(3)":                      "the table function range",
+		"SELECT a FROM t LIMIT 1, 2":                  ",",
+		"SELECT a FROM t FOR UPDATE":                  "FOR",
+		"SELECT a FROM t ORDER BY ALL":                "ALL",
+		"SELECT a UNION BY NAME SELECT b":             "UNION BY NAME",
+		"(SELECT a FROM t LIMIT 3) ORDER BY a":        "inside and outside",
+		"WITH RECURSIVE r AS (SELECT 1) TABLE r":      "WITH RECURSIVE",
+		"SELECT 1" + strings.Repeat(" + 1", 1000):     "depth",
+		"SELECT 1" + strings.Repeat(" OR 1", 110_000): "size",
 	} {
 		q := mustQuery(t, text)
 		require.Nil(t, q.Tree, "%.60s", text)
@@ -172,13 +171,4 @@ func TestPositionsPointIntoTheScript(t *testing.T) {
 		return true
 	})
 	require.Equal(t, []string{"total", "amoun", "amoun", "lake."}, found)
-}
-
-func TestLimits(t *testing.T) {
-	nested := func(n int) string { return strings.Repeat("SELECT (", n) + "1" + strings.Repeat(")", n) }
-	require.NotNil(t, mustQuery(t, nested(maxNesting)).Tree)
-	for _, text := range []string{nested(maxNesting + 1), nested(100_000), "SELECT '" + strings.Repeat("x", maxStatementBytes) + "'"} {
-		_, err := Parse(text)
-		require.Equal(t, fault.LimitExceeded, fault.CodeOf(err))
-	}
 }

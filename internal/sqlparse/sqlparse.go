@@ -24,12 +24,6 @@ import (
 	"github.com/mvd/mvd/internal/token"
 )
 
-const (
-	// maxStatementBytes is Redshift's limit too.
-	maxStatementBytes = 16 << 20
-	maxNesting        = 200
-)
-
 // needSequel holds the keywords that no query can end with.
 var needSequel = []string{
 	"select", "from", "where", "group", "having", "qualify", "order", "limit", "offset", "join", "on", "using",
@@ -63,9 +57,8 @@ func Split(script string) (_ [][]token.Token, err error) {
 	}
 	split := token.Split(tokens)
 	for _, tokens := range split {
-		if start := tokens[0].Pos; tokens[len(tokens)-1].End()-start > maxStatementBytes {
-			return nil, fault.New(fault.LimitExceeded, "the statement is longer than %d MB", maxStatementBytes>>20).
-				At(script, start).WithHint("Put long lists of values in a table, and join it.")
+		if err := checkLength(script, tokens); err != nil {
+			return nil, err
 		}
 	}
 	return split, nil
@@ -119,8 +112,11 @@ func (p *parser) query() *ast.Query {
 		return nil
 	}
 	q := &ast.Query{Span: p.span()}
-	terms := p.standardize(p.nest("", token.Token{}, 0))
-	if p.Err() != nil {
+	terms := p.nest("", token.Token{}, 0)
+	if p.checkLimits(terms); p.Err() != nil {
+		return nil
+	}
+	if terms = p.standardize(terms); p.Err() != nil {
 		return nil
 	}
 	if last := terms.at(len(terms) - 1); last.Is(needSequel...) {
