@@ -40,8 +40,10 @@ func init() {
 		return bind(name, args)
 	}
 	f.macro = "(s, p) AS mvd_regexp_replace(s, p), (s, p, r) AS mvd_regexp_replace(s, p, r), " +
-		"(s, p, r, options) AS system.main.regexp_replace(s, p, r, options), " +
-		"(s, p, r, n BIGINT) AS mvd_regexp_replace(s, p, r, n), (s, p, r, n, f) AS mvd_regexp_replace(s, p, r, n, f)"
+		"(s, p, r, x) AS mvd_regexp_replace_4(s, p, r, x), (s, p, r, n, f) AS mvd_regexp_replace(s, p, r, n, f)"
+	// A macro with a typed parameter binds its arguments twice, which doubles at each level of nested calls.
+	f.innerMacro = "mvd_regexp_replace_4(s, p, r, options) AS system.main.regexp_replace(s, p, r, options), " +
+		"(s, p, r, n BIGINT) AS mvd_regexp_replace(s, p, r, n)"
 	define("regexp_replace", f)
 }
 

@@ -26,6 +26,8 @@ type function struct {
 	spelling string
 	// macro defines, after the name, a function that DuckDB lacks.
 	macro string
+	// innerMacro defines, with its name, a function that macro calls.
+	innerMacro string
 	// volatile marks a result that does not follow from the arguments.
 	volatile bool
 	// operator marks what is not written as name(arguments).
@@ -217,6 +219,9 @@ func FunctionNames() []string {
 func Macros() []string {
 	var statements []string
 	for _, name := range FunctionNames() {
+		if inner := registry[name].innerMacro; inner != "" {
+			statements = append(statements, "CREATE MACRO "+inner)
+		}
 		if macro := registry[name].macro; macro != "" {
 			statements = append(statements, "CREATE MACRO "+name+macro)
 		}

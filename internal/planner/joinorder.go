@@ -29,6 +29,19 @@ func (c *columns) innerJoin(left, right relation, conds []condition) *joinGroup 
 	return g
 }
 
+// maxJoined bounds the items to be ordered, which takes up to the fourth power of their number.
+const maxJoined = 40
+
+// widestJoin returns the most items of an inner join under r.
+func widestJoin(r relation) (widest int) {
+	walk(r, func(r relation, _ []expr.Expr) {
+		if g, ok := r.(*joinGroup); ok {
+			widest = max(widest, len(g.items))
+		}
+	})
+	return widest
+}
+
 func (g *joinGroup) outputs() []int { return g.outputsBesides(-1) }
 
 func (g *joinGroup) rows() float64 {

@@ -81,6 +81,9 @@ func (out *output) plan() (root plan.Node, why string) {
 	for i, c := range out.cols {
 		want[i] = c
 	}
+	if widestJoin(out.relation) > maxJoined {
+		return nil, fmt.Sprintf("an inner join of more than %d tables", maxJoined)
+	}
 	root = out.lower(want, nil)
 	ofViews := viewColumns(root)
 	if i := slices.IndexFunc(ofViews, isOpaque); i >= 0 {

@@ -203,4 +203,16 @@ func TestNestingCannotExplode(t *testing.T) {
 	r, err := planSQL(t, shop(), nest("SELECT x FROM q%[2]d UNION ALL SELECT x FROM q%[2]d"))
 	require.NoError(t, err)
 	require.Contains(t, r.Why, "nested queries")
+
+	joined := func(n int) string {
+		sql := "SELECT 1 AS one FROM (SELECT 1 AS x) t0"
+		for i := 1; i < n; i++ {
+			sql += fmt.Sprintf(" JOIN (SELECT 1 AS x) t%d USING (x)", i)
+		}
+		return sql
+	}
+	maintained(t, shop(), joined(40))
+	r, err = planSQL(t, shop(), joined(41))
+	require.NoError(t, err)
+	require.Equal(t, "an inner join of more than 40 tables", r.Why)
 }

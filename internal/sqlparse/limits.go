@@ -21,7 +21,9 @@ const (
 	// maxGroupingSets is PostgreSQL's limit too.
 	maxGroupingSets = 4_096
 	// maxExpanded bounds the tokens once all that DuckDB copies is written out.
-	maxExpanded = 500_000
+	maxExpanded = 300_000
+	// mostCompared is the longest IN list that DuckDB writes out.
+	mostCompared = 5
 )
 
 const (
@@ -92,6 +94,7 @@ func (s *scale) limit(count, most int, at ast.Term, format, hint string) {
 // weigh returns the weight of ts, in which the given aliases can be seen.
 func (s *scale) weigh(ts terms, seen *aliases) (weight int) {
 	operators, suffixes := 0, 0
+	before := 0 // the weight up to the start of the present expression
 	for i := 0; i < len(ts) && s.Err() == nil; i++ {
 		t := ts[i]
 		weight++
@@ -108,6 +111,13 @@ func (s *scale) weigh(ts terms, seen *aliases) (weight int) {
 		case t.Is("group") && ts.has(i+1, "by"):
 			s.limit(countSets(ts[i+2:ts.find(i+2, fromEnds...)]), maxGroupingSets, t,
 				"GROUP BY makes more than %d grouping sets", "List those that you need with GROUPING SETS.")
+		case t.Is("between"):
+			weight += weight - before
+		case t.Is("in") && !isSubquery(ts.at(i+1)):
+			// A short list becomes a comparison with each value.
+			if values := terms(ts.at(i + 1).Inner); len(values) > 1 {
+				weight += (weight - before) * (min(len(values.split()), mostCompared) - 1)
+			}
 		case t.Close != "":
 			inner := s.weighGroup(ts, i, seen)
 			if weight += inner; ts.has(i-3, "as", "not", "materialized") {
@@ -126,7 +136,7 @@ func (s *scale) weigh(ts terms, seen *aliases) (weight int) {
 		case t.Is("not"), t.Kind == token.Symbol && t.Close == "" && !t.Is(","):
 			operators, suffixes = operators+1, 0
 		case t.Is(chainEnds...):
-			operators, suffixes = 0, 0
+			operators, suffixes, before = 0, 0, weight
 		case !ts.at(i - 1).Is("."):
 			suffixes = 0
 		}
@@ -170,6 +180,9 @@ func (s *scale) weighGroup(ts terms, i int, seen *aliases) int {
 		}
 	case ts.at(i - 1).Is("nullif"):
 		operandEnd, copies = inner.find(0, ","), 2
+	case ts.at(i-1).Is("dateadd", "trunc"), ts.at(i-1).Is("regexp_replace") && len(inner.split()) == 4:
+		// DuckDB binds the arguments of these macros once more, to choose among their forms.
+		operandEnd, copies = len(inner), 2
 	}
 	return min(copies, maxExpanded)*s.weigh(inner[:operandEnd], seen) + s.weigh(inner[operandEnd:], seen)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/mvd/mvd/internal/fault"
@@ -41,19 +42,22 @@ func TestLimits(t *testing.T) {
 		{repeated("SELECT * FROM t, (t", " CROSS JOIN t", ")", ""), maxJoined - 2, "joins"},
 		{repeated("SELECT a", ", a", "", ""), maxColumns - 1, "columns"},
 		{repeated("SELECT 1 FROM t GROUP BY ROLLUP (a), CUBE (a", ", a", ")", ""), 10, "grouping sets"},
-		{repeated("SELECT ", "nullif(", "a", ", 0)"), 16, "written out"},
-		{repeated("SELECT ", "CASE ", "a", " WHEN 1 THEN 2 WHEN 2 THEN 1 END"), 15, "written out"},
-		{func(n int) string { return "SELECT 1 x0" + series(n, ", x%d + x%[1]d x%[2]d") }, 15, "written out"},
+		{repeated("SELECT ", "nullif(", "a", ", 0)"), 15, "written out"},
+		{repeated("SELECT ", "trunc(", "a", ")"), 16, "written out"},
+		{repeated("SELECT ", "(", "a", " BETWEEN b AND c)"), 15, "written out"},
+		{repeated("SELECT ", "(", "a", " IN (b, c, d))"), 10, "written out"},
+		{repeated("SELECT ", "CASE ", "a", " WHEN 1 THEN 2 WHEN 2 THEN 1 END"), 14, "written out"},
+		{func(n int) string { return "SELECT 1 x0" + series(n, ", x%d + x%[1]d x%[2]d") }, 14, "written out"},
 		{func(n int) string {
 			return "WITH c0 AS (SELECT 1)" + series(n, ", c%[2]d AS NOT MATERIALIZED (FROM c%[1]d, c%[1]d)") + fmt.Sprintf(" FROM c%d", n)
-		}, 15, "written out"},
+		}, 14, "written out"},
 	} {
 		_, err := Parse(test.query(test.most))
-		require.NoError(t, err, test.query(2))
+		assert.NoError(t, err, test.query(2))
 		for _, before := range []string{"", "CREATE MATERIALIZED VIEW v AS "} {
 			_, err = Parse(before + test.query(test.most+1))
-			require.ErrorContains(t, err, test.want, test.query(2))
-			require.Equal(t, fault.LimitExceeded, fault.CodeOf(err))
+			assert.ErrorContains(t, err, test.want, test.query(2))
+			assert.Equal(t, fault.LimitExceeded, fault.CodeOf(err))
 		}
 	}
 }
