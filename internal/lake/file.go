@@ -35,7 +35,7 @@ func (t *Table) newFile(e *entry, index deleteIndex) (*File, error) {
 }
 
 // LocalPath returns where the file now lies on this machine.
-func (f *File) LocalPath() (string, error) { return localPath(f.table.resolve(f.Path)) }
+func (f *File) LocalPath() (string, error) { return pathToRead(f.table.resolve(f.Path)) }
 
 // Open opens the file and returns its footer. The caller closes the blob.
 func (f *File) Open(ctx context.Context) (*Blob, *pq.File, error) {

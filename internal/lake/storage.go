@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -30,7 +31,7 @@ type Blob struct {
 // A scheme has two letters or more, which tells it from a drive.
 var schemePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+):/`)
 
-// localPath returns the path of a location on this machine. Writers do not
+// localPath returns the path of a location on this machine. Most writers do not
 // escape locations, so %xx is literal.
 func localPath(location string) (string, error) {
 	m := schemePattern.FindStringSubmatch(location)
@@ -48,6 +49,24 @@ func localPath(location string) (string, error) {
 	return strings.TrimPrefix(path, "//"), nil
 }
 
+// pathToRead is localPath for a file that should exist. iceberg-go, which writes the
+// sandbox, does escape file: locations, so that reading is tried if the literal one fails.
+func pathToRead(location string) (string, error) {
+	path, err := localPath(location)
+	if err != nil || path == location || !strings.Contains(path, "%") {
+		return path, err
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return path, nil
+	}
+	if plain, err := url.PathUnescape(path); err == nil {
+		if _, err := os.Lstat(plain); err == nil {
+			return plain, nil
+		}
+	}
+	return path, nil
+}
+
 func (s storage) open(ctx context.Context, location string) (*Blob, error) {
 	if s3.IsLocation(location) {
 		object, err := s.client.Open(ctx, location, nil)
@@ -56,7 +75,7 @@ func (s storage) open(ctx context.Context, location string) (*Blob, error) {
 		}
 		return objectBlob(ctx, object), nil
 	}
-	path, err := localPath(location)
+	path, err := pathToRead(location)
 	if err != nil {
 		return nil, err
 	}

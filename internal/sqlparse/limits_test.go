@@ -45,7 +45,7 @@ func TestLimits(t *testing.T) {
 		{repeated("SELECT ", "nullif(", "a", ", 0)"), 15, "written out"},
 		{repeated("SELECT ", "trunc(", "a", ")"), 16, "written out"},
 		{repeated("SELECT ", "(", "a", " BETWEEN b AND c)"), 15, "written out"},
-		{repeated("SELECT ", "(", "a", " IN (b, c, d))"), 10, "written out"},
+		{repeated("SELECT ", "(", "a", " IN (b, c, d))"), 9, "written out"},
 		{repeated("SELECT ", "CASE ", "a", " WHEN 1 THEN 2 WHEN 2 THEN 1 END"), 14, "written out"},
 		{func(n int) string { return "SELECT 1 x0" + series(n, ", x%d + x%[1]d x%[2]d") }, 14, "written out"},
 		{func(n int) string {
