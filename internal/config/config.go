@@ -53,7 +53,7 @@ func Read(path string, required bool) (*File, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(f.document); err != nil && !errors.Is(err, io.EOF) {
 		return nil, fault.New(fault.Syntax, "%s is not YAML: %s", path, strings.TrimPrefix(err.Error(), "yaml: ")).
-			WithHint("Write a line such as `sql_addr: 127.0.0.1:5439` for each setting, and indent with spaces.")
+			WithHint("%sWrite a line such as `sql_addr: 127.0.0.1:5439` for each setting, and indent with spaces.", textfile.Lookalike(text))
 	}
 	var more yaml.Node
 	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || !isNull(more.Content[0])) {
@@ -63,7 +63,7 @@ func Read(path string, required bool) (*File, error) {
 		f.document = &yaml.Node{Kind: yaml.DocumentNode, HeadComment: comments(text), Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
 	}
 	if f.top().Kind != yaml.MappingNode {
-		return nil, f.at(f.top(), "expected settings").WithHint("Write a line such as `sql_addr: 127.0.0.1:5439` for each, with a space after the colon.")
+		return nil, f.at(f.top(), "expected settings").WithHint("%sWrite a line such as `sql_addr: 127.0.0.1:5439` for each, with a space after the colon.", textfile.Lookalike(text))
 	}
 	return f, f.checkRepeats(f.top())
 }

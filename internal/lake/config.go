@@ -113,7 +113,7 @@ func fromFile(name, file string, dirs ...string) (map[string]string, error) {
 		if err := yaml.Unmarshal(text, &config); err != nil {
 			// The parser's message quotes the text, which may be a secret.
 			return nil, fault.New(fault.InvalidParameter, "configuration file %s is invalid%s", path, strings.Replace(yamlLine.FindString(err.Error()), "line", " at line", 1)).
-				WithHint("Each catalog is a name under the key \"catalog\", with its properties under the name.")
+				WithHint("%sEach catalog is a name under the key \"catalog\", with its properties under the name.", textfile.Lookalike(text))
 		}
 		var names []string
 		for candidate := range config.Catalog {

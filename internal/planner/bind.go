@@ -23,6 +23,7 @@ type binder struct {
 	blocks, terms int
 	fullJoins     int
 	relations     int
+	searched      int
 	// mentions counts the uses of each name that could be a CTE's, folded.
 	mentions map[string]int
 	// enclosing is nil outside any subquery or right side of a join.

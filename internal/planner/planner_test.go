@@ -204,6 +204,14 @@ func TestNestingCannotExplode(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, r.Why, "nested queries")
 
+	correlated := "SELECT 1"
+	for i := range 20 {
+		correlated = fmt.Sprintf("SELECT x FROM (VALUES (1), (2)) t%d(x) WHERE t%[1]d.x + t%d.x > 0 AND EXISTS (%s)", i, min(i+1, 19), correlated)
+	}
+	r, err = planSQL(t, shop(), correlated)
+	require.NoError(t, err)
+	require.Equal(t, "too much correlation", r.Why)
+
 	joined := func(n int) string {
 		sql := "SELECT 1 AS one FROM (SELECT 1 AS x) t0"
 		for i := 1; i < n; i++ {

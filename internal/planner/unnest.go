@@ -56,9 +56,15 @@ func (u unnesting) renamed(r relation) (relation, []condition, error) {
 	return p, conds, nil
 }
 
+// maxSearched bounds the relations that push looks through for outer columns, in a whole query.
+const maxSearched = 500_000
+
 // push returns r with the domain's columns added. The domain goes down until
 // nothing below reads them, so no expression has to change.
 func (u unnesting) push(r relation) (relation, error) {
+	if walk(r, func(relation, []expr.Expr) { u.searched++ }); u.searched > maxSearched {
+		return nil, unsupported("too much correlation")
+	}
 	if !u.reaches(r) {
 		return u.innerJoin(r, u.domain, nil), nil
 	}

@@ -15,13 +15,15 @@ const (
 	maxStatementBytes = 16 << 20
 	maxTokens         = 250_000
 	maxNesting        = 200
-	maxSelects        = 2_000
+	maxSelects        = 1_000
 	maxJoined         = 100
 	maxColumns        = 4_096
 	// maxGroupingSets is PostgreSQL's limit too.
 	maxGroupingSets = 4_096
 	// maxExpanded bounds the tokens once all that DuckDB copies is written out.
 	maxExpanded = 300_000
+	// macroWeight stands for the body of a macro, and the work of expanding it.
+	macroWeight = 40
 	// mostCompared is the longest IN list that DuckDB writes out.
 	mostCompared = 5
 )
@@ -171,7 +173,7 @@ func (s *scale) weighItems(items []terms, outer *aliases) (weight int) {
 
 // weighGroup weighs the content of the group at i, with the copies of its first operand.
 func (s *scale) weighGroup(ts terms, i int, seen *aliases) int {
-	inner, operandEnd, copies := terms(ts[i].Inner), 0, 1
+	inner, operandEnd, copies, extra := terms(ts[i].Inner), 0, 1, 0
 	switch {
 	case ts[i].Is("case"):
 		operandEnd = inner.find(0, "when")
@@ -179,12 +181,12 @@ func (s *scale) weighGroup(ts terms, i int, seen *aliases) int {
 			copies++
 		}
 	case ts.at(i - 1).Is("nullif"):
-		operandEnd, copies = inner.find(0, ","), 2
+		operandEnd, copies, extra = inner.find(0, ","), 2, macroWeight
 	case ts.at(i-1).Is("dateadd", "trunc"), ts.at(i-1).Is("regexp_replace") && len(inner.split()) == 4:
 		// DuckDB binds the arguments of these macros once more, to choose among their forms.
-		operandEnd, copies = len(inner), 2
+		operandEnd, copies, extra = len(inner), 2, macroWeight
 	}
-	return min(copies, maxExpanded)*s.weigh(inner[:operandEnd], seen) + s.weigh(inner[operandEnd:], seen)
+	return extra + min(copies, maxExpanded)*s.weigh(inner[:operandEnd], seen) + s.weigh(inner[operandEnd:], seen)
 }
 
 // countJoined counts the tables of a FROM clause.

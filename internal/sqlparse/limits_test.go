@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/mvd/mvd/internal/fault"
@@ -42,8 +41,8 @@ func TestLimits(t *testing.T) {
 		{repeated("SELECT * FROM t, (t", " CROSS JOIN t", ")", ""), maxJoined - 2, "joins"},
 		{repeated("SELECT a", ", a", "", ""), maxColumns - 1, "columns"},
 		{repeated("SELECT 1 FROM t GROUP BY ROLLUP (a), CUBE (a", ", a", ")", ""), 10, "grouping sets"},
-		{repeated("SELECT ", "nullif(", "a", ", 0)"), 15, "written out"},
-		{repeated("SELECT ", "trunc(", "a", ")"), 16, "written out"},
+		{repeated("SELECT ", "nullif(", "a", ", 0)"), 12, "written out"},
+		{repeated("SELECT ", "trunc(", "a", ")"), 12, "written out"},
 		{repeated("SELECT ", "(", "a", " BETWEEN b AND c)"), 15, "written out"},
 		{repeated("SELECT ", "(", "a", " IN (b, c, d))"), 9, "written out"},
 		{repeated("SELECT ", "CASE ", "a", " WHEN 1 THEN 2 WHEN 2 THEN 1 END"), 14, "written out"},
@@ -53,11 +52,11 @@ func TestLimits(t *testing.T) {
 		}, 14, "written out"},
 	} {
 		_, err := Parse(test.query(test.most))
-		assert.NoError(t, err, test.query(2))
+		require.NoError(t, err, test.query(2))
 		for _, before := range []string{"", "CREATE MATERIALIZED VIEW v AS "} {
 			_, err = Parse(before + test.query(test.most+1))
-			assert.ErrorContains(t, err, test.want, test.query(2))
-			assert.Equal(t, fault.LimitExceeded, fault.CodeOf(err))
+			require.ErrorContains(t, err, test.want, test.query(2))
+			require.Equal(t, fault.LimitExceeded, fault.CodeOf(err))
 		}
 	}
 }

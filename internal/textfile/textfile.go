@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -45,6 +46,21 @@ func Check(path string, text []byte) error {
 		}
 	}
 	return nil
+}
+
+// Lookalike returns a sentence, with a space after it, about the first character of text that
+// only looks like a space or a quote, or else "". It starts the hint of a syntax error.
+func Lookalike(text []byte) string {
+	at := bytes.IndexAny(text, "\u00a0\u202f\u3000‘’“”")
+	if at < 0 {
+		return ""
+	}
+	what := "a non-breaking or wide space"
+	if r, _ := utf8.DecodeRune(text[at:]); strings.ContainsRune("‘’“”", r) {
+		what = "a curly quote"
+	}
+	line, _ := fault.LineOf(string(text), at)
+	return fmt.Sprintf("Line %d has %s: type a plain one. ", line, what)
 }
 
 // FirstLine returns the first line of r, decoded and without its end. It waits for no more.

@@ -46,3 +46,9 @@ func TestTextAsEditorsSaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestLookalike(t *testing.T) {
+	require.Empty(t, Lookalike([]byte("a: 'é'")))
+	require.Contains(t, Lookalike([]byte("a: 1\r\nb:\u00a02")), "Line 2 has a non-breaking")
+	require.Contains(t, Lookalike([]byte("a: “b”")), "Line 1 has a curly quote")
+}
