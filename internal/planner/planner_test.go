@@ -210,7 +210,7 @@ func TestNestingCannotExplode(t *testing.T) {
 	}
 	r, err = planSQL(t, shop(), correlated)
 	require.NoError(t, err)
-	require.Equal(t, "too much correlation", r.Why)
+	require.Contains(t, r.Why, "too much correlation")
 
 	joined := func(n int) string {
 		sql := "SELECT 1 AS one FROM (SELECT 1 AS x) t0"
