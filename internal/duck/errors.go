@@ -134,6 +134,8 @@ func (e *Error) Fault(sql string) *fault.Error {
 	} else if f.Code == fault.LimitExceeded {
 		e.Message = "the query's expressions, joins and WITH queries nest more than 1000 levels deep"
 		f = fault.New(f.Code, "%w", e).WithHint("Put parts of it in materialized views of their own.")
+	} else if f.Code == fault.DamagedFile {
+		f.Hint = "Restore the file, or roll the table back to a snapshot without it."
 	} else if _, advice, ok := strings.Cut(e.Message, "\n"); ok {
 		f.Hint = strings.TrimSpace(advice)
 	} else if f.Code == fault.OutOfRange && strings.HasPrefix(e.Message, "Overflow") {

@@ -2,10 +2,7 @@ package e2e
 
 import (
 	"fmt"
-	"io/fs"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -19,19 +16,15 @@ import (
 // returns the sizes of those that are not in known, to which it adds them.
 func (w *world) publish(server *s3test.Server, known map[string]int, sql string) map[string]int {
 	w.write(sql)
-	table := w.load("t").Iceberg().Location()
-	root := strings.TrimPrefix(strings.TrimPrefix(table, "file:"), "//")
+	_, files := w.tableFiles("t")
 	added := map[string]int{}
-	require.NoError(w.t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		key := "b/db/t" + filepath.ToSlash(strings.TrimPrefix(path, root))
-		if _, ok := known[key]; err != nil || ok || entry.IsDir() {
-			return err
+	for path, content := range files {
+		key := "b/db/t" + path
+		if _, ok := known[key]; !ok {
+			server.Put(key, content)
+			known[key], added[key] = len(content), len(content)
 		}
-		content, err := os.ReadFile(path)
-		server.Put(key, content)
-		known[key], added[key] = len(content), len(content)
-		return err
-	}))
+	}
 	return added
 }
 

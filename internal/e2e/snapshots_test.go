@@ -30,41 +30,43 @@ func (w *world) rollback(name string, n int) {
 	require.NoError(t, err)
 }
 
+// rewriteAvro passes the records of an Avro file through edit.
+func (w *world) rewriteAvro(location string, edit func(record map[string]any) (keep bool)) (size int64) {
+	t := w.t
+	path, err := write.LocalPath(location)
+	require.NoError(t, err)
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	in, err := ocf.NewReader(bytes.NewReader(content))
+	require.NoError(t, err)
+	header := maps.Clone(in.Metadata())
+	schema := string(header["avro.schema"])
+	maps.DeleteFunc(header, func(key string, _ []byte) bool { return strings.HasPrefix(key, "avro.") })
+	var edited bytes.Buffer
+	out, err := ocf.NewWriter(&edited, in.Schema(), ocf.WithMetadata(header), ocf.WithSchema(schema))
+	require.NoError(t, err)
+	for {
+		var record map[string]any
+		if err := in.Decode(&record); errors.Is(err, io.EOF) {
+			break
+		} else {
+			require.NoError(t, err)
+		}
+		if edit(record) {
+			require.NoError(t, out.Encode(record))
+		}
+	}
+	require.NoError(t, errors.Join(out.Close(), os.WriteFile(path, edited.Bytes(), 0o644)))
+	return int64(edited.Len())
+}
+
 // unlist rewrites the manifests of a table's current snapshot as a writer would
 // that leaves removed files out, and does not mark them as deleted.
 func (w *world) unlist(name string) {
 	t, current := w.t, w.load(name).Iceberg().CurrentSnapshot()
-	// rewrite passes the records of an Avro file through edit.
-	rewrite := func(location string, edit func(record map[string]any) (keep bool)) (size int64) {
-		path, err := write.LocalPath(location)
-		require.NoError(t, err)
-		content, err := os.ReadFile(path)
-		require.NoError(t, err)
-		in, err := ocf.NewReader(bytes.NewReader(content))
-		require.NoError(t, err)
-		header := maps.Clone(in.Metadata())
-		schema := string(header["avro.schema"])
-		maps.DeleteFunc(header, func(key string, _ []byte) bool { return strings.HasPrefix(key, "avro.") })
-		var edited bytes.Buffer
-		out, err := ocf.NewWriter(&edited, in.Schema(), ocf.WithMetadata(header), ocf.WithSchema(schema))
-		require.NoError(t, err)
-		for {
-			var record map[string]any
-			if err := in.Decode(&record); errors.Is(err, io.EOF) {
-				break
-			} else {
-				require.NoError(t, err)
-			}
-			if edit(record) {
-				require.NoError(t, out.Encode(record))
-			}
-		}
-		require.NoError(t, errors.Join(out.Close(), os.WriteFile(path, edited.Bytes(), 0o644)))
-		return int64(edited.Len())
-	}
 	dropped := 0
-	rewrite(current.ManifestList, func(manifest map[string]any) bool {
-		manifest["manifest_length"] = rewrite(manifest["manifest_path"].(string), func(entry map[string]any) bool {
+	w.rewriteAvro(current.ManifestList, func(manifest map[string]any) bool {
+		manifest["manifest_length"] = w.rewriteAvro(manifest["manifest_path"].(string), func(entry map[string]any) bool {
 			deleted := fmt.Sprint(entry["status"]) == "2"
 			if deleted {
 				dropped++

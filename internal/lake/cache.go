@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"math"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -111,5 +112,24 @@ func (c *cache) put(key cacheKey, value any, size int) {
 	for c.room < 0 && c.entries.Len() > 1 {
 		_, oldest, _ := c.entries.RemoveOldest()
 		c.room += oldest.size
+	}
+}
+
+// doubt, when deferred, drops what is cached of t's manifests and deletes if *err
+// says that a file is not as they describe it. Most have no checksum, so the damage
+// may be theirs, and they must be read again once they are mended.
+func (t *Table) doubt(err *error) {
+	if code := fault.CodeOf(*err); code != fault.MissingFile && code != fault.DamagedFile {
+		return
+	}
+	c := t.lake.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range c.entries.Keys() {
+		if key.owner == c && (key.table == t.UUID || key.kind == manifestFile && strings.HasPrefix(key.table, t.UUID+"/")) {
+			entry, _ := c.entries.Peek(key)
+			c.entries.Remove(key)
+			c.room += entry.size
+		}
 	}
 }

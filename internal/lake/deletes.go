@@ -133,7 +133,8 @@ func (f *File) Deleted(ctx context.Context) (*roaring64.Bitmap, error) {
 }
 
 // deletedBy returns the positions that the file's position deletes, and the given equality deletes, remove.
-func (f *File) deletedBy(ctx context.Context, byKey []*equalityDelete) (*roaring64.Bitmap, error) {
+func (f *File) deletedBy(ctx context.Context, byKey []*equalityDelete) (_ *roaring64.Bitmap, err error) {
+	defer f.table.doubt(&err)
 	byPosition, err := f.deletedByPosition(ctx)
 	if err != nil || len(byKey) == 0 {
 		return byPosition, err

@@ -33,6 +33,7 @@ func DiffLineage(ctx context.Context, from, to *Snapshot) ([]FileChange, error) 
 func diff(ctx context.Context, from, to *Snapshot, lineage bool) (_ []FileChange, err error) {
 	defer fault.Recover(&err)
 	t := to.Table
+	defer t.doubt(&err)
 	if from == nil {
 		from = t.empty
 	}

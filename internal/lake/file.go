@@ -38,7 +38,8 @@ func (t *Table) newFile(e *entry, index deleteIndex) (*File, error) {
 func (f *File) LocalPath() (string, error) { return pathToRead(f.table.resolve(f.Path)) }
 
 // Open opens the file and returns its footer. The caller closes the blob.
-func (f *File) Open(ctx context.Context) (*Blob, *pq.File, error) {
+func (f *File) Open(ctx context.Context) (_ *Blob, _ *pq.File, err error) {
+	defer f.table.doubt(&err)
 	l, location := f.table.lake, f.table.resolve(f.Path)
 	blob, err := l.open(ctx, dataFile, location)
 	if err != nil {

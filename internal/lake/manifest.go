@@ -117,7 +117,8 @@ func (t *Table) manifestKey(ref manifestRef) cacheKey {
 }
 
 // loadManifests decodes manifests in parallel.
-func (t *Table) loadManifests(ctx context.Context, refs []manifestRef) ([]*manifest, error) {
+func (t *Table) loadManifests(ctx context.Context, refs []manifestRef) (_ []*manifest, err error) {
+	defer t.doubt(&err)
 	manifests := make([]*manifest, len(refs))
 	return manifests, t.Parallel(ctx, len(refs), func(i int) (err error) {
 		key := t.manifestKey(refs[i])

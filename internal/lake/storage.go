@@ -209,7 +209,7 @@ func unreadable(kind, location string, err error) error {
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return fault.New(fault.MissingFile, "%s %s is missing", kind, location).
-			WithHint("Restore the file, or check that the table has not been moved or cleaned up.")
+			WithHint("Try again if its snapshot has just expired. Otherwise restore the file, or check that the table has not been moved or cleaned up.")
 	}
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		err = e.Err

@@ -51,7 +51,8 @@ func removeAll(ctx context.Context, files lake.Files, locations []string, root s
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(removers)
 	for _, location := range locations {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer fault.Recover(&err)
 			if err := running.Err(); err != nil {
 				return err
 			}

@@ -141,7 +141,7 @@ func readAt(r io.ReaderAt, buf []byte, offset int64) error {
 	case fault.CodeOf(err) != "":
 		return err
 	case errors.Is(err, fs.ErrNotExist):
-		return fault.New(fault.MissingFile, "%w", err).WithHint("Restore the file, or roll the table back to a snapshot without it.")
+		return fault.New(fault.MissingFile, "%w", err).WithHint("Try again if its snapshot has just expired. Otherwise restore the file, or roll the table back to a snapshot without it.")
 	default:
 		return fault.New(fault.IO, "%w", err).WithHint("Check the storage and try again.")
 	}

@@ -216,3 +216,14 @@ func ioError(action string, err error) error {
 		return fault.New(fault.IO, "cannot %s: %w", action, err).WithHint("Check the path, its permissions and the free space, then try again.")
 	}
 }
+
+// decodeError words a library's failure to read a file. What the storage did not
+// cause is damage.
+func decodeError(path string, err error) error {
+	_, local := errors.AsType[*os.PathError](err)
+	if err == nil || local || fault.CodeOf(err) != "" || errors.Is(err, os.ErrNotExist) ||
+		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return ioError("read "+path, err)
+	}
+	return fault.New(fault.DamagedFile, "%s is damaged: %w", path, err).WithHint("Put a good copy of the file back, or drop the table and make it again.")
+}

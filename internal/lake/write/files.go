@@ -103,7 +103,7 @@ func (t *Table) manifests() ([]manifest, error) {
 	}
 	list, err := snapshot.Manifests(t.fs)
 	if err != nil {
-		return nil, ioError("read "+snapshot.ManifestList, err)
+		return nil, decodeError(snapshot.ManifestList, err)
 	}
 	known := make(map[manifestKey][]iceberg.ManifestEntry, len(t.listed.manifests))
 	for _, m := range t.listed.manifests {
@@ -122,7 +122,7 @@ func (t *Table) manifests() ([]manifest, error) {
 	err = inParallel(context.Background(), unread, func(m *manifest) error {
 		for entry, err := range m.Entries(t.fs, true) {
 			if err != nil {
-				return ioError("read "+m.FilePath(), err)
+				return decodeError(m.FilePath(), err)
 			}
 			m.live = append(m.live, entry)
 		}
@@ -231,7 +231,7 @@ func (t *Table) readDeletes(ctx context.Context, deletes []iceberg.ManifestEntry
 		mu.Lock()
 		defer mu.Unlock()
 		read[keyOf(f)] = positions
-		return ioError("read "+f.FilePath(), err)
+		return decodeError(f.FilePath(), err)
 	})
 }
 
