@@ -97,7 +97,7 @@ func (a *app) advise(ctx context.Context, flags adviseFlags) (err error) {
 	if len(workload) > 0 && isTerminal(a.stderr) {
 		a.say("Examining %s, and sampling their tables.", countedQueries(len(workload)))
 	}
-	return interruptible(ctx, func(ctx context.Context) error {
+	return interruptible(ctx, a.abandon, func(ctx context.Context) error {
 		advice, err := e.Advise(ctx, workload, int(flags.limit))
 		if err != nil {
 			return err

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -72,19 +70,6 @@ func (a *app) report(err error) {
 	a.say("Error: %s", fault.Render(err))
 }
 
-// interruptible runs work until it ends or Ctrl-C cancels it. A second Ctrl-C
-// ends the process, which a state directory survives as it would a crash.
-func interruptible(parent context.Context, work func(context.Context) error) error {
-	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop)
-	err := work(ctx)
-	if err != nil && ctx.Err() != nil {
-		return errors.New("interrupted")
-	}
-	return err
-}
-
 // withDB runs work with the state directory open.
 func (a *app) withDB(work func(*mvd.DB) error) error {
 	options := []mvd.Option{mvd.WithNotices(a.notice), mvd.WithMemoryLimit(int64(a.memory))}
@@ -104,7 +89,7 @@ func (a *app) withDB(work func(*mvd.DB) error) error {
 func (a *app) dbAction(work func(ctx context.Context, db *mvd.DB, args []string) error) func(*cobra.Command, []string) error {
 	return a.action(func(ctx context.Context, args []string) error {
 		return a.withDB(func(db *mvd.DB) error {
-			return interruptible(ctx, func(ctx context.Context) error { return work(ctx, db, args) })
+			return interruptible(ctx, a.abandon, func(ctx context.Context) error { return work(ctx, db, args) })
 		})
 	})
 }

@@ -117,11 +117,11 @@ holds anything is never touched.`,
 			if err := errors.Join(cmd.Flags().Set("dir", a.dir), flags.load(cmd.Flags(), "serve")); err != nil {
 				return err
 			}
-			return interruptible(ctx, func(ctx context.Context) error { return a.demoServe(ctx, flags) })
+			return interruptible(ctx, a.keepWaiting, func(ctx context.Context) error { return a.demoServe(ctx, flags) })
 		}
 		// The notices are the story here, so they go where the rest of it does.
 		narrator := &app{stdout: a.stdout, stderr: a.stdout, dir: a.dir, format: a.format}
-		return interruptible(ctx, func(ctx context.Context) error { return narrator.demo(ctx, closing) })
+		return interruptible(ctx, a.keepWaiting, func(ctx context.Context) error { return narrator.demo(ctx, closing) })
 	})
 	return cmd
 }

@@ -46,7 +46,7 @@ func (a *app) prompt(ctx context.Context, name string, execute executor) error {
 		if err := normal.ApplyMode(); err != nil {
 			return err
 		}
-		if err := interruptible(ctx, func(ctx context.Context) error { return execute(ctx, script) }); err != nil {
+		if err := interruptible(ctx, a.keepWaiting, func(ctx context.Context) error { return execute(ctx, script) }); err != nil {
 			a.report(err)
 		}
 		if err := editing.ApplyMode(); err != nil {

@@ -56,7 +56,7 @@ func (a *app) runScripts(ctx context.Context, in scriptInput, prompt string, ope
 		scripts = append(scripts, script)
 	}
 	return open(func(execute executor) error {
-		return interruptible(ctx, func(ctx context.Context) error {
+		return interruptible(ctx, a.abandon, func(ctx context.Context) error {
 			for i, script := range scripts {
 				if err := execute(ctx, script); err != nil && len(in.files) > 1 {
 					return fmt.Errorf("%s: %w", in.files[i], err)
