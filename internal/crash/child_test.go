@@ -21,9 +21,11 @@ import (
 type runner func(script string) ([]string, error)
 
 // inProcess runs scripts on db. No view answers a query that does not name it.
-func inProcess(db *mvd.DB) runner {
+func inProcess(db *mvd.DB) runner { return inContext(context.Background(), db) }
+
+func inContext(ctx context.Context, db *mvd.DB) runner {
 	return func(script string) (lines []string, _ error) {
-		for rows, err := range db.Script(context.Background(), "SET mv_enable_aqmv_for_session = off; "+script) {
+		for rows, err := range db.Script(ctx, "SET mv_enable_aqmv_for_session = off; "+script) {
 			if err != nil {
 				return nil, err
 			}
@@ -52,7 +54,7 @@ type answer struct {
 	Error string
 }
 
-// obey is the child: it answers scripts until its input ends. The first script opens the directory.
+// obey is the child: it answers scripts, and [fuse]s in JSON, until its input ends. The first script opens the directory.
 func obey(dir string) {
 	var db *mvd.DB
 	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
@@ -60,9 +62,11 @@ func obey(dir string) {
 		var a answer
 		var err error
 		if db == nil {
-			db, err = mvd.Open(dir, mvd.WithThreads(2))
+			db, err = mvd.Open(dir, mvd.WithThreads(2), mvd.WithMemoryLimit(256<<20))
 		}
-		if err == nil {
+		if f := (fuse{}); err == nil && json.Unmarshal([]byte(script), &f) == nil {
+			a.Rows, err = f.burn(db)
+		} else if err == nil {
 			a.Rows, err = inProcess(db)(script)
 		}
 		if err != nil {
@@ -128,3 +132,12 @@ func (c *child) kill() {
 
 // stop has the child close the directory and exit.
 func (c *child) stop() error { return errors.Join(c.in.Close(), c.cmd.Wait()) }
+
+// openHere opens a directory in this process, as a new process would, until the test ends.
+func openHere(t testing.TB, dir string) runner {
+	t.Helper()
+	db, err := mvd.Open(dir, mvd.WithThreads(2))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, db.Close()) })
+	return inProcess(db)
+}

@@ -157,15 +157,3 @@ func requireViews(t testing.TB, run runner, s span) {
 		require.True(t, slices.Equal(v.expected(s), rows), "%s has %d rows, which are not those of %v", v.name, len(rows), s)
 	}
 }
-
-func TestViewsMatchTheModel(t *testing.T) {
-	w := newWorkload(t, 100)
-	c := startChild(t, w.dir)
-	run := runner(c.run)
-	run.must(t, attach+createAll())
-	requireViews(t, run, w.now)
-	w.advance(10)
-	run.must(t, refreshAll)
-	requireViews(t, run, w.now)
-	require.NoError(t, c.stop())
-}

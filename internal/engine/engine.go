@@ -86,7 +86,7 @@ func Open(c Config) (*Engine, error) {
 	}
 	e.Store.SetMemoryLimit(shares.Store)
 	e.Lake = lake.New(lake.Config{SandboxDir: filepath.Join(dir, "sandbox"), CacheBytes: shares.Metadata})
-	e.Queries = query.New(query.Config{Store: e.Store, SpillDir: dir, Threads: c.Workers, Memory: shares.DuckDB})
+	e.Queries = query.New(query.Config{Store: e.Store, Threads: c.Workers, Memory: shares.DuckDB})
 	e.Views = refresh.New(refresh.Config{Store: e.Store, Lake: e.Lake, Recomputer: e.Queries, Workers: c.Workers, Memory: shares, Notice: c.Notice, Cluster: c.Cluster})
 	e.catalog = pgcatalog.New(pgcatalog.Config{Store: e.Store, Lake: e.Lake})
 	e.columns, _ = lru.New[shapeKey, []vector.Field](mostShapes) // fails only for a size below 1
@@ -126,6 +126,7 @@ func (e *Engine) enter(ctx context.Context) (_ context.Context, leave func(), _ 
 	return ctx, func() {
 		stop()
 		cancel(nil)
+		_ = e.Store.RecordDamage(context.WithoutCancel(ctx)) // the next piece of work tries again
 		e.busy.Done()
 	}, nil
 }

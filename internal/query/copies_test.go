@@ -18,7 +18,7 @@ func TestCopiesKeepWithinTheirBudget(t *testing.T) {
 	state, err := store.Open(dir)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, state.Close()) })
-	e := New(Config{SpillDir: dir, Memory: 40 << 20})
+	e := New(Config{Store: state, Memory: 40 << 20})
 	t.Cleanup(e.Close)
 	view := func(id, rows int64) *store.View {
 		change, col := state.NewChange(store.Sum), vector.New(vector.Of(vector.BigInt))

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"crypto/rand"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +19,8 @@ type instance struct {
 	db    *duck.DB
 	dirs  []string // each ends in a separator
 	users int      // guarded by Engine.mu; being current counts as one, and so does being home
+
+	removeSpill func()
 
 	// commits is held to change a copy and held together, and read-held to begin
 	// a transaction, which so knows what it sees.
@@ -72,16 +73,12 @@ func (e *Engine) acquire(files []string, views bool) (*instance, error) {
 		}
 	}
 	if e.current == nil || len(dirs) > len(e.current.dirs) {
-		db, err := duck.Open(duck.Config{
-			Threads: e.cfg.Threads, Memory: e.cfg.Memory - e.home.copied(e.cfg.Memory/2), TempDir: filepath.Join(e.cfg.SpillDir, "spill-"+rand.Text()),
-			Macros: expr.Macros(), Locked: true, ReadDirs: dirs,
-		})
+		next, err := e.start(dirs)
 		if err != nil {
 			return nil, err
 		}
 		e.current.leave()
-		e.current = &instance{db: db, dirs: dirs, users: 1, copies: map[int64]*viewCopy{}}
-		e.current.held.Store(&map[int64]*version{})
+		e.current = next
 	}
 	if views && e.home == nil {
 		e.home = e.current
@@ -89,6 +86,23 @@ func (e *Engine) acquire(files []string, views bool) (*instance, error) {
 	}
 	e.current.users++
 	return e.current, nil
+}
+
+// start starts a DuckDB that may read dirs. The caller holds e.mu.
+func (e *Engine) start(dirs []string) (_ *instance, err error) {
+	in := &instance{dirs: dirs, users: 1, copies: map[int64]*viewCopy{}, removeSpill: func() {}}
+	in.held.Store(&map[int64]*version{})
+	cfg := duck.Config{Threads: e.cfg.Threads, Memory: e.cfg.Memory - e.home.copied(e.cfg.Memory/2), Macros: expr.Macros(), Locked: true, ReadDirs: dirs}
+	if e.cfg.Store != nil {
+		if cfg.TempDir, in.removeSpill, err = e.cfg.Store.SpillFolder(); err != nil {
+			return nil, err
+		}
+	}
+	if in.db, err = duck.Open(cfg); err != nil {
+		in.removeSpill()
+		return nil, err
+	}
+	return in, nil
 }
 
 // copied returns the bytes of the copies in an instance, which may be nil, but at most limit.
@@ -123,6 +137,7 @@ func (in *instance) leave() {
 	if in.users--; in.users == 0 {
 		in.closeIdle(time.Now())
 		in.db.Close()
+		in.removeSpill()
 	}
 }
 

@@ -39,7 +39,17 @@ func (s *session) advance(ctx context.Context, c *viewCopy, v *version) error {
 	if !ok {
 		return nil
 	}
-	if err := s.update(ctx, c, held, v); err != nil {
+	err := s.update(ctx, c, held, v)
+	if held != nil && fault.CodeOf(err) == fault.DamagedState {
+		// The damage may be in the log alone, which a whole load does without.
+		s.conn.Close()
+		s.pin = nil
+		if s.conn, err = s.instance.db.Connect(); err != nil {
+			return err
+		}
+		err = s.update(ctx, c, nil, v)
+	}
+	if err != nil {
 		// The failed transaction must end while the copy is locked: the next would conflict with it.
 		s.conn.Close()
 		s.conn = nil

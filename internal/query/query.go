@@ -27,10 +27,9 @@ import (
 
 // Config configures an [Engine].
 type Config struct {
-	// Store holds the scratch collections of Verify and Changes, and the changes of shadows.
+	// Store holds the scratch collections of Verify and Changes, the changes of shadows,
+	// and what DuckDB spills. Without it DuckDB does not spill.
 	Store *store.Store
-	// SpillDir is an existing folder under which DuckDB may spill.
-	SpillDir string
 	// Threads is the number that DuckDB uses; 0 means one per core.
 	Threads int
 	// Memory is the bytes beyond which DuckDB spills; 0 leaves that to DuckDB.

@@ -13,7 +13,7 @@ import (
 )
 
 func testSession(t *testing.T, files ...string) *session {
-	e := New(Config{SpillDir: t.TempDir()})
+	e := New(Config{})
 	t.Cleanup(e.Close)
 	s := &session{engine: e, files: files}
 	require.NoError(t, s.connect())

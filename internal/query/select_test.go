@@ -29,7 +29,7 @@ func newNumbers(t *testing.T) numbers {
 	state, err := store.Open(dir)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, state.Close()) })
-	n := numbers{Engine: New(Config{Store: state, SpillDir: dir, Threads: 1}), t: t}
+	n := numbers{Engine: New(Config{Store: state, Threads: 1}), t: t}
 	t.Cleanup(n.Close)
 	all := map[int64]int64{}
 	for a := range int64(10_000) {

@@ -50,7 +50,7 @@ func benchmarkChoose(b *testing.B, files int) {
 	s, err := store.Open(dir)
 	require.NoError(b, err)
 	defer func() { require.NoError(b, s.Close()) }()
-	duck := query.New(query.Config{Store: s, SpillDir: dir})
+	duck := query.New(query.Config{Store: s})
 	defer duck.Close()
 	start := func() *refresh.Manager {
 		l := lake.New(lake.Config{SandboxDir: filepath.Join(dir, "sandbox")})

@@ -70,6 +70,11 @@ func (t *task) rebuildDamaged(cause error) {
 	t.rebuild(history.StateDamaged, "The view's stored state is damaged: %v. If this happens again, check the disk.", cause)
 }
 
+// missedDamage reports whether t has kept stored rows that a reader has since found damaged.
+func (t *task) missedDamage() bool {
+	return t.err == nil && t.entry.Type != history.Full && t.old.Check() != nil
+}
+
 // choose settles the type of t's refresh, and what it needs to run.
 func (w *world) choose(ctx context.Context, t *task, requested bool) error {
 	if requested {

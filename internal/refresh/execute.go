@@ -188,7 +188,7 @@ func (r *run) applyChange(t *task, result exec.Result) error {
 
 func (r *run) replaceRows(ctx context.Context, t *task, result exec.Result) error {
 	v := t.fresh
-	v.State = result.State
+	v.State, v.Damage = result.State, ""
 	if v.Stateless = t.refusal != nil; v.Stateless {
 		t.entry.Reason = history.EvaluationError
 		t.entry.Detail = fmt.Sprintf("DuckDB recomputed the view because mvd's engine could not evaluate it (%v). "+

@@ -88,7 +88,7 @@ func (f *fixture) restart() {
 			f.onOpen = nil
 		}
 	}})
-	duck := &watchedDuck{Engine: query.New(query.Config{Store: s, SpillDir: f.dir})}
+	duck := &watchedDuck{Engine: query.New(query.Config{Store: s})}
 	f.Cleanup(func() {
 		duck.Close()
 		require.NoError(f, l.Close())

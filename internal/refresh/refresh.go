@@ -175,6 +175,9 @@ func (m *Manager) refreshOnce(ctx context.Context, req Request, h *handover) ([]
 		r.deferRebuilds(tasks[first:])
 		r.execute(ctx, tasks[first:])
 	}
+	if ctx.Err() == nil && slices.ContainsFunc(tasks, (*task).missedDamage) {
+		return nil, store.ErrConflict // the next attempt rebuilds it, and then its readers can read it
+	}
 	return tasks, r.commit(ctx, slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool {
 		_, left := t.omission()
 		return left

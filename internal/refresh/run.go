@@ -62,7 +62,9 @@ func (r *run) commit(ctx context.Context, tasks []*task) error {
 	}
 	err := r.log(ctx, r.tx, tasks)
 	if err == nil {
-		err = r.tx.Commit(context.WithoutCancel(ctx))
+		longer, stop := outlasting(ctx)
+		err = r.tx.Commit(longer)
+		stop()
 	}
 	r.tx.Close()
 	r.releaseTags(ctx, r.tx)

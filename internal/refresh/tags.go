@@ -111,11 +111,11 @@ func (w *world) removeTags(ctx context.Context, v *store.View, staying bool) {
 	}
 }
 
-// cleanupGrace is how long the removal of tags goes on after a cancellation.
+// cleanupGrace is how long a commit or the removal of tags goes on after a cancellation.
 const cleanupGrace = 3 * time.Second
 
-// outlasting returns a context that ends cleanupGrace after ctx, for removing tags
-// that no later refresh would.
+// outlasting returns a context that ends cleanupGrace after ctx, for what no
+// later refresh would do: recording this one, and removing its tags.
 func outlasting(ctx context.Context) (_ context.Context, stop func()) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	unhook := context.AfterFunc(ctx, func() { time.AfterFunc(cleanupGrace, cancel) })

@@ -84,7 +84,7 @@ func (f *fixture) start(c scheduler.Config) {
 			}
 		},
 	})
-	duck := query.New(query.Config{Store: c.Store, SpillDir: f.dir})
+	duck := query.New(query.Config{Store: c.Store})
 	c.Views = refresh.New(refresh.Config{Store: c.Store, Lake: l, Recomputer: duck, Workers: 2})
 	if c.LocalPoll == 0 {
 		c.LocalPoll = quickPoll

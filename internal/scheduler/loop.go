@@ -55,6 +55,7 @@ func (l *loop) run(ctx context.Context) {
 	defer l.work.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	l.work.Go(func() { l.watchDamage(ctx) })
 	if l.Retention > 0 {
 		l.work.Go(func() { l.trim(ctx) })
 	}

@@ -84,7 +84,7 @@ func (c *Collection) Scan(part, parts int, fn func(key, value []byte, weight int
 		return nil
 	}
 	defer runtime.KeepAlive(c)
-	defer catchFault(&err, debug.SetPanicOnFault(true))
+	defer catchFault(&err, debug.SetPanicOnFault(true), c.list()...)
 	if only := c.segments[0]; len(c.segments) == 1 {
 		return only.scan(only.within.part(part, parts), fn)
 	}

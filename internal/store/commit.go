@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/testhook"
 )
 
 // quickSync is the most bytes of new files that are synced under the write lock.
@@ -29,6 +30,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	if !tx.locked && len(tx.journal) == 0 && len(tx.changedNames()) == 0 && !tx.changesSchemas() {
 		return nil
 	}
+	testhook.Reach(ctx, testhook.CommitBegun)
 	if err := tx.packSegments(); err != nil {
 		return err
 	}
@@ -47,7 +49,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return tx.publish(latest, next, syncs)
+	return tx.publish(ctx, latest, next, syncs)
 }
 
 // lock gives tx the write lock, and returns the latest version.
@@ -61,13 +63,13 @@ func (tx *Tx) lock(ctx context.Context) (*Snapshot, error) {
 	tx.locked = true
 	latest, err := tx.store.Snapshot(ctx)
 	if err == nil {
-		tx.store.files.sweep(latest.packs)
+		tx.store.sweep(latest)
 	}
 	return latest, err
 }
 
 // publish makes next the version after latest.
-func (tx *Tx) publish(latest, next *Snapshot, syncs *errgroup.Group) error {
+func (tx *Tx) publish(ctx context.Context, latest, next *Snapshot, syncs *errgroup.Group) error {
 	// The records are written while the files are synced, and committed after.
 	sqlTx, err := tx.writeRecords(latest, next)
 	if syncErr := syncs.Wait(); err != nil {
@@ -84,6 +86,7 @@ func (tx *Tx) publish(latest, next *Snapshot, syncs *errgroup.Group) error {
 	if err := sqlTx.Commit(); err != nil {
 		return tx.store.databaseError(err)
 	}
+	testhook.Reach(ctx, testhook.Committed)
 	tx.parent = latest
 	tx.store.latest.Store(next)
 	for name, p := range latest.packs {

@@ -7,6 +7,7 @@
 //	segments/NAME   larger packs
 //	published/      the same layout again, for [Store.Annex]
 //	BACKUP          only in a copy that [Store.Backup] made
+//	spill-NAME/     DuckDB's temporary files, for [Store.SpillFolder]
 //	write.lock      held for a commit
 //	work.lock       its bytes are the locks of views and of uncommitted files
 //
@@ -57,5 +58,6 @@
 //	entry    hash u32, key length uvarint, value length uvarint, weight varint, key, value
 //
 // A block's checksum is seeded with its shard and number, so it also catches a
-// damaged offset. Damage is reported as [fault.DamagedState].
+// damaged offset. Damage is reported as [fault.DamagedState], and
+// [Store.RecordDamage] makes it known to other processes.
 package store

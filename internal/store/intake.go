@@ -42,7 +42,7 @@ func (in *intake) keepPiece() error {
 func (in *intake) finish() error {
 	b := in.b
 	if b.sortRaw(in.mode); len(b.raw) > 0 {
-		return damaged("a temporary file was changed while in use")
+		return damageError("a temporary file was changed while in use")
 	}
 	if len(in.pieces) == 0 {
 		return nil

@@ -28,7 +28,7 @@ func (c *Collection) Lookup(keys *vector.Strings, fn func(i int, value []byte, w
 		return nil
 	}
 	defer runtime.KeepAlive(c)
-	defer catchFault(&err, debug.SetPanicOnFault(true))
+	defer catchFault(&err, debug.SetPanicOnFault(true), c.list()...)
 	list := probeLists.Get().(*[]probe)
 	probes := vector.Grow(*list, len(c.segments))
 	defer func() {

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/mvd/mvd/internal/testhook"
 )
 
 const (
@@ -75,7 +77,11 @@ func (tx *Tx) compact(ctx context.Context, c *Collection) (*Collection, error) {
 	}
 	tx.mu.Unlock()
 	// With nothing older left, a removal has nothing to hide.
-	m.once.Do(func() { m.result, m.err = tx.combine(ctx, c.mode, inputs, 0, from > 0) })
+	m.once.Do(func() {
+		testhook.Reach(ctx, testhook.MergeBegun)
+		m.result, m.err = tx.combine(ctx, c.mode, inputs, 0, from > 0)
+		testhook.Reach(ctx, testhook.MergeEnded)
+	})
 	return newCollection(c.mode, append(slices.Clone(c.segments[:from]), m.result)...), m.err
 }
 
@@ -138,7 +144,7 @@ func (b *shardBuilder) sortSegments(mode Mode, segments []*segment) error {
 		}
 	}
 	if b.sortRaw(mode); len(b.raw) > 0 {
-		return damaged("a stored segment %s", malformedEntry)
+		return damageError("a stored segment " + malformedEntry)
 	}
 	if n := len(b.refs); n > 0 && (!hashes.holds(uint32(b.refs[0]>>32)) || !hashes.holds(uint32(b.refs[n-1]>>32))) {
 		return damaged("a stored segment %s", misplacedEntry)

@@ -100,6 +100,16 @@ func (f *packFiles) claim(name string) (claimed bool, err error) {
 	return f.claims.try(packSpan(name))
 }
 
+// claimNew draws names until it has the lock of one. The caller holds f.mu.
+func (f *packFiles) claimNew(draw func() string) (string, error) {
+	for {
+		name := draw()
+		if claimed, err := f.claim(name); claimed || err != nil {
+			return name, err
+		}
+	}
+}
+
 // close leaves the pending files to the next sweep.
 func (f *packFiles) close() {
 	f.mu.Lock()
@@ -116,11 +126,8 @@ func (f *packFiles) path(name string) string { return filepath.Join(f.dir, filep
 func (f *packFiles) create() (name string, file *os.File, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for claimed := false; !claimed; {
-		name = newPackName(fileSuffix)
-		if claimed, err = f.claim(name); err != nil {
-			return "", nil, err
-		}
+	if name, err = f.claimNew(func() string { return newPackName(fileSuffix) }); err != nil {
+		return "", nil, err
 	}
 	if file, err = os.OpenFile(f.path(name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 		f.claims.unlock(packSpan(name))

@@ -197,6 +197,8 @@ type Progress struct {
 	Clock time.Time `json:"clock,omitzero"`
 	// Error is why the latest refresh failed, or empty.
 	Error string `json:"error,omitempty"`
+	// Damage is what a read has found wrong with Rows or State, until they are rebuilt.
+	Damage string `json:"damage,omitempty"`
 	// Stateless is set when DuckDB made the rows of a view that is otherwise
 	// maintained, so that no change can be applied to them.
 	Stateless bool `json:"stateless,omitempty"`
@@ -294,21 +296,4 @@ func (v *View) SinceStamp(stamp Stamp) (*Collection, bool) {
 		return nil, false
 	}
 	return v.Since(stamp.Version)
-}
-
-// Check returns the damage to the view's rows and state that shows without
-// reading them: segments that are missing or cut short, or in which this
-// process has already found a bad block.
-func (v *View) Check() error {
-	for _, c := range append(slices.Collect(maps.Values(v.State)), v.Rows) {
-		for _, s := range c.list() {
-			if err := s.open(); err != nil {
-				return err
-			}
-			if s.failed.Load() {
-				return s.damaged(failsChecksum)
-			}
-		}
-	}
-	return nil
 }

@@ -31,7 +31,7 @@ func Unshared(a, b *Collection) *Collection {
 // EachKey hands fn the keys of a [Replace] collection, a batch at a time, those of removals included.
 func (c *Collection) EachKey(fn func(keys *vector.Strings) error) (err error) {
 	defer runtime.KeepAlive(c)
-	defer catchFault(&err, debug.SetPanicOnFault(true))
+	defer catchFault(&err, debug.SetPanicOnFault(true), c.list()...)
 	cursors, err := newCursors(c.list(), prefixRange(0, 0))
 	if err != nil {
 		return err

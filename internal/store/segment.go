@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"runtime"
 	"runtime/debug"
@@ -22,6 +23,7 @@ const (
 	failsChecksum  = "fails its checksum"
 	malformedEntry = "holds a malformed entry"
 	misplacedEntry = "holds an entry out of place"
+	unreadable     = "was cut short or cannot be read from the disk"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -36,7 +38,7 @@ type segment struct {
 	data   []byte // shorter than size if the pack is missing or cut short
 	within Share  // all its entries are; it is not stored
 
-	failed    atomic.Bool // a checksum
+	failure   atomic.Pointer[string] // how a read has found it damaged
 	once      sync.Once
 	err       error
 	shardBits uint
@@ -58,16 +60,22 @@ func (id blockID) checksum(entries []byte) uint32 {
 	return crc32.Update(^uint32(id), castagnoli, entries)
 }
 
-func damaged(format string, args ...any) error {
-	return fault.New(fault.DamagedState, format, args...).
-		WithHint("Rebuild the view with REFRESH MATERIALIZED VIEW name FULL.")
+func damageError(what string) error {
+	return fault.New(fault.DamagedState, "%s", what).WithHint("Rebuild the view with REFRESH MATERIALIZED VIEW name FULL.")
 }
 
-func (s *segment) damaged(how string) error {
+func (s *segment) describe(how string) string {
 	if s.pack == nil {
-		return damaged("a segment in memory %s", how)
+		return "a segment in memory " + how
 	}
-	return damaged("the stored segment at byte %d of pack %s %s", s.offset, s.pack.name, how)
+	return fmt.Sprintf("the stored segment at byte %d of pack %s %s", s.offset, s.pack.name, how)
+}
+
+// damaged remembers that s is damaged, and returns the error that says so.
+func (s *segment) damaged(how string) error {
+	s.failure.Store(&how)
+	damageMet.Add(1)
+	return damageError(s.describe(how))
 }
 
 // open reads the index, the first time that it is called.
@@ -78,7 +86,7 @@ func (s *segment) open() error {
 
 func (s *segment) readIndex() (err error) {
 	defer runtime.KeepAlive(s)
-	defer catchFault(&err, debug.SetPanicOnFault(true))
+	defer catchFault(&err, debug.SetPanicOnFault(true), s)
 	end := len(s.data) - checksumSize
 	if int64(len(s.data)) != s.size || end < 1 {
 		return s.damaged("is missing or cut short")
@@ -223,7 +231,6 @@ func sizeWithin(segments []*segment, hashes hashRange) (size int) {
 func (s *segment) check(id blockID, block []byte) ([]byte, error) {
 	end := len(block) - checksumSize
 	if end < 0 || id.checksum(block[:end]) != binary.LittleEndian.Uint32(block[end:]) {
-		s.failed.Store(true)
 		return nil, s.damaged(failsChecksum)
 	}
 	return block[:end], nil
@@ -235,12 +242,16 @@ func (s *segment) lastHash(hash uint32) uint32 {
 }
 
 // catchFault, when deferred, turns a failed read of a mapped file into an
-// error, and restores the goroutine's earlier SetPanicOnFault setting.
-func catchFault(err *error, earlier bool) {
+// error, and restores the goroutine's earlier SetPanicOnFault setting. The
+// segments that were being read all count as damaged.
+func catchFault(err *error, earlier bool, read ...*segment) {
 	debug.SetPanicOnFault(earlier)
 	p := recover()
 	if _, isFault := p.(interface{ Addr() uintptr }); isFault {
-		*err = damaged("a stored segment was cut short or cannot be read from the disk")
+		*err = damageError("a stored segment " + unreadable)
+		for _, s := range read {
+			_ = s.damaged(unreadable) // which of them it was is not known
+		}
 	} else if p != nil {
 		panic(p)
 	}

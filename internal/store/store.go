@@ -73,6 +73,8 @@ type Store struct {
 	chunks *chunkPool
 	loose  *atomic.Int64 // bytes of built segments that are in memory
 	latest atomic.Pointer[Snapshot]
+	// recorded is damageMet as of the last search for damage.
+	recorded atomic.Int64
 
 	// The write lock is both: turn against goroutines, lock against processes.
 	turn chan struct{}
@@ -103,6 +105,7 @@ func Open(dir string) (*Store, error) {
 	}
 	s.files.resident.limit.Store(defaultResident)
 	s.latest.Store(&Snapshot{Version: -1})
+	s.recorded.Store(damageMet.Load())
 	address := url.URL{Scheme: "file", Path: filepath.Join(dir, databaseName), RawQuery: "_synchronous=FULL&_busy_timeout=30000&_stmt_cache_size=32"}
 	if s.db, err = sql.Open("sqlite3", address.String()); err != nil {
 		return nil, s.databaseError(err)

@@ -54,7 +54,7 @@ func (s *Store) Begin(ctx context.Context) (*Tx, error) {
 		return nil, err
 	}
 	tx.locked = true
-	s.files.sweep(tx.base.packs)
+	s.sweep(tx.base)
 	return tx, nil
 }
 

@@ -22,6 +22,17 @@ const (
 	PublishExpired Point = "publish-expired"
 )
 
+// The points of the store.
+const (
+	// MergeBegun and MergeEnded enclose a merge of segments. Several may run at once.
+	MergeBegun Point = "merge-begun"
+	MergeEnded Point = "merge-ended"
+	// CommitBegun precedes the writing of a commit's pack and records.
+	CommitBegun Point = "commit-begun"
+	// Committed follows the commit. The files that it has replaced are still there.
+	Committed Point = "committed"
+)
+
 type pointKey struct{}
 
 // WithPoints returns a context whose work calls reached at each point.
