@@ -22,7 +22,7 @@ and delete its file BACKUP.`,
 		Example: "  mvd backup /backups/mvd-monday",
 		Args:    arguments(1, 1, "the path of a new directory"),
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			return interruptible(ctx, func(ctx context.Context) error {
+			return interruptible(ctx, a.keepWaiting, func(ctx context.Context) error {
 				made, err := backup.Make(ctx, a.dir, args[0], a.memory)
 				if err == nil {
 					a.notice(fmt.Sprintf("Backed up %s to %s (views: %d, %.1f MB).", a.dir, args[0], made.Views, float64(made.Bytes)/1e6))

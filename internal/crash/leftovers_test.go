@@ -43,7 +43,7 @@ func namesIn(t *testing.T, dir string) (names []string) {
 func unneeded(t *testing.T, dir string) []string {
 	t.Helper()
 	needed := append(onDatabase(t, dir, "SELECT value FROM contents, json_tree(CAST(record AS TEXT)) WHERE key = 'pack'"),
-		"mvd.db", "mvd.db-wal", "mvd.db-shm", "write.lock", "work.lock", "segments", "sandbox")
+		"mvd.db", "mvd.db-wal", "mvd.db-shm", "write.lock", "work.lock", "reserve", "segments", "sandbox")
 	held := slices.Concat(namesIn(t, dir), namesIn(t, filepath.Join(dir, "segments")), onDatabase(t, dir, "SELECT name FROM packs"))
 	return slices.DeleteFunc(held, func(name string) bool { return slices.Contains(needed, name) })
 }

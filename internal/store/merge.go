@@ -147,7 +147,7 @@ func (b *shardBuilder) sortSegments(mode Mode, segments []*segment) error {
 		return damageError("a stored segment " + malformedEntry)
 	}
 	if n := len(b.refs); n > 0 && (!hashes.holds(uint32(b.refs[0]>>32)) || !hashes.holds(uint32(b.refs[n-1]>>32))) {
-		return damaged("a stored segment %s", misplacedEntry)
+		return damageError("a stored segment " + misplacedEntry)
 	}
 	return nil
 }
