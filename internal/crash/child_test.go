@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/mvd/mvd"
+	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/result"
 )
 
@@ -54,6 +55,9 @@ type answer struct {
 	Error string
 }
 
+// closeDirectory, in place of a script, has a child close the directory until its next script.
+const closeDirectory = "close"
+
 // obey is the child: it answers scripts, and [fuse]s in JSON, until its input ends. The first script opens the directory.
 func obey(dir string) {
 	var db *mvd.DB
@@ -61,16 +65,18 @@ func obey(dir string) {
 	for script := ""; in.Decode(&script) == nil; {
 		var a answer
 		var err error
-		if db == nil {
+		if script == closeDirectory && db != nil {
+			err, db = db.Close(), nil
+		} else if script != closeDirectory && db == nil {
 			db, err = mvd.Open(dir, mvd.WithThreads(2), mvd.WithMemoryLimit(256<<20))
 		}
-		if f := (fuse{}); err == nil && json.Unmarshal([]byte(script), &f) == nil {
+		if f := (fuse{}); db != nil && json.Unmarshal([]byte(script), &f) == nil {
 			a.Rows, err = f.burn(db)
-		} else if err == nil {
+		} else if db != nil {
 			a.Rows, err = inProcess(db)(script)
 		}
 		if err != nil {
-			a.Error = err.Error()
+			a.Error = fault.Render(err)
 		}
 		if out.Encode(a) != nil {
 			break

@@ -136,6 +136,9 @@ func (e *Error) Fault(sql string) *fault.Error {
 		f = fault.New(f.Code, "%w", e).WithHint("Put parts of it in materialized views of their own.")
 	} else if f.Code == fault.DamagedFile {
 		f.Hint = "Restore the file, or roll the table back to a snapshot without it."
+	} else if e.Class == "IO" && (strings.Contains(e.Message, "No space left on device") || strings.Contains(e.Message, "quota exceeded")) {
+		f = fault.New(f.Code, "the query needs temporary files, and their disk is full: %w", e).
+			WithHint("Free some room on that disk, or raise the memory limit (--memory-limit).")
 	} else if _, advice, ok := strings.Cut(e.Message, "\n"); ok {
 		f.Hint = strings.TrimSpace(advice)
 	} else if f.Code == fault.OutOfRange && strings.HasPrefix(e.Message, "Overflow") {

@@ -138,14 +138,17 @@ func (s *Session) change(ctx context.Context, statement ast.Statement) error {
 	case *ast.SetDefaultRole:
 		return s.engine.Views.SetDefaultRole(ctx, st)
 	case *ast.DropSchema:
+		defer s.forgetDropped(ctx)
 		return s.engine.Views.DropSchema(ctx, st)
 	case *ast.DropTable:
+		defer s.forgetDropped(ctx)
 		return s.engine.Views.DropTable(ctx, st)
 	case *ast.CreateView:
 		return s.createView(ctx, st)
 	case *ast.AlterView:
 		return s.engine.Views.Alter(ctx, st)
 	case *ast.DropView:
+		defer s.forgetDropped(ctx)
 		return s.dropViews(ctx, st)
 	case *ast.Refresh:
 		return s.refreshViews(ctx, st)
@@ -177,6 +180,13 @@ func (s *Session) announce(entry *history.Entry, notices []string) {
 	}
 	for _, notice := range notices {
 		s.notice(notice)
+	}
+}
+
+// forgetDropped lets go of the views that are gone, so that their room on the disk is free.
+func (s *Session) forgetDropped(ctx context.Context) {
+	if at, err := s.engine.Store.Snapshot(ctx); err == nil {
+		_ = s.engine.Queries.Forget(ctx, at) // the statement has taken effect all the same
 	}
 }
 

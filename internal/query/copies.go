@@ -101,8 +101,25 @@ func (s *session) loadCopies(ctx context.Context) error {
 }
 
 // Warm brings the copies of views that queries have loaded up to their versions
-// in at, so that the next query need not.
+// in at, so that the next query need not. It does the work of [Engine.Forget] too.
 func (e *Engine) Warm(ctx context.Context, at *store.Snapshot) error {
+	return e.atHome(func(s *session) error {
+		failures := s.reword(s.sweep(ctx, at))
+		for _, v := range s.instance.behind(at) {
+			failures = errors.Join(failures, s.reword(s.advance(ctx, s.instance.copyOf(v.id), v)))
+		}
+		return failures
+	})
+}
+
+// Forget frees the copies of views that at no longer has. A copy keeps its view's
+// files mapped, and so their room on the disk taken.
+func (e *Engine) Forget(ctx context.Context, at *store.Snapshot) error {
+	return e.atHome(func(s *session) error { return s.reword(s.sweep(ctx, at)) })
+}
+
+// atHome calls f with a session on the instance that has the copies, if there is one.
+func (e *Engine) atHome(f func(*session) error) (err error) {
 	e.mu.Lock()
 	in := e.home
 	if in != nil {
@@ -115,18 +132,10 @@ func (e *Engine) Warm(ctx context.Context, at *store.Snapshot) error {
 	defer e.release(in)
 	s := &session{engine: e, instance: in}
 	defer s.close()
-	var failures error
-	for _, v := range in.behind(at) {
-		var err error
-		if s.conn == nil {
-			s.conn, err = in.db.Connect()
-		}
-		if err == nil {
-			err = s.advance(ctx, in.copyOf(v.id), v)
-		}
-		failures = errors.Join(failures, s.reword(err))
+	if s.conn, err = in.db.Connect(); err != nil {
+		return s.reword(err)
 	}
-	return failures
+	return f(s)
 }
 
 // behind returns the versions in at of the loaded copies that hold earlier ones.

@@ -61,15 +61,40 @@ func (tx *Tx) lock(ctx context.Context) (*Snapshot, error) {
 		return nil, err
 	}
 	tx.locked = true
-	latest, err := tx.store.Snapshot(ctx)
-	if err == nil {
-		tx.store.sweep(latest)
-	}
-	return latest, err
+	tx.store.sweepSpills()
+	return tx.store.Snapshot(ctx)
 }
 
 // publish makes next the version after latest.
 func (tx *Tx) publish(ctx context.Context, latest, next *Snapshot, syncs *errgroup.Group) error {
+	s := tx.store
+	commit := func() error { return tx.commitRecords(latest, next, syncs) }
+	err := s.withReserve(func() int64 { return s.reserveToKeep(latest, next) }, commit)
+	if s.reconnectAfter(err) {
+		err = commit()
+	}
+	if err != nil {
+		return err
+	}
+	testhook.Reach(ctx, testhook.Committed)
+	tx.parent = latest
+	s.latest.Store(next)
+	for name, p := range latest.packs {
+		if next.packs[name] == nil && !p.inline() {
+			_ = os.Remove(s.files.path(name)) // or a sweep will
+			if len(next.views) < len(latest.views) {
+				unmapSoon()
+			}
+		}
+	}
+	// Only now is it certain which version a restart would find. Until this commit,
+	// SQLite's log may have ended in one that had failed, or that was never synced.
+	s.files.sweep(next.packs)
+	s.refillReserve()
+	return nil
+}
+
+func (tx *Tx) commitRecords(latest, next *Snapshot, syncs *errgroup.Group) error {
 	// The records are written while the files are synced, and committed after.
 	sqlTx, err := tx.writeRecords(latest, next)
 	if syncErr := syncs.Wait(); err != nil {
@@ -79,22 +104,11 @@ func (tx *Tx) publish(ctx context.Context, latest, next *Snapshot, syncs *errgro
 		return syncErr
 	}
 	// A commit that reports failure may still have reached the disk. From here
-	// on, only a sweep, which reads what was committed, may remove these files.
+	// on, only a sweep, which follows a later commit, may remove these files.
 	for name := range next.packs {
 		tx.store.files.disown(name)
 	}
-	if err := sqlTx.Commit(); err != nil {
-		return tx.store.databaseError(err)
-	}
-	testhook.Reach(ctx, testhook.Committed)
-	tx.parent = latest
-	tx.store.latest.Store(next)
-	for name, p := range latest.packs {
-		if next.packs[name] == nil && !p.inline() {
-			_ = os.Remove(tx.store.files.path(name)) // or the next sweep will
-		}
-	}
-	return nil
+	return tx.store.databaseError(sqlTx.Commit())
 }
 
 func (v *View) eachSegment(visit func(*segment)) {

@@ -8,6 +8,7 @@
 //	published/      the same layout again, for [Store.Annex]
 //	BACKUP          only in a copy that [Store.Backup] made
 //	spill-NAME/     DuckDB's temporary files, for [Store.SpillFolder]
+//	reserve         zeros, whose room lets a full disk be opened and views be dropped
 //	write.lock      held for a commit
 //	work.lock       its bytes are the locks of views and of uncommitted files
 //
@@ -35,7 +36,7 @@
 //
 // A file is locked from before it exists until it is removed, or until its commit
 // holds the write lock. One that is neither locked nor named by the latest version
-// can therefore never be committed, and the next commit removes it.
+// can therefore never be committed, and is removed after the next commit.
 //
 // # Memory
 //

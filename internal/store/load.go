@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -106,7 +107,7 @@ func (s *Store) load(ctx context.Context, known *Snapshot) (_ *Snapshot, complet
 	definitions, definitionsErr := readRecords[int64, Definition](ctx, s, tx, "SELECT view_id, record FROM definitions")
 	contents, contentsErr := readRecords[int64, contentsRecord](ctx, s, tx, "SELECT view_id, record FROM contents")
 	settings, settingsErr := readSettings(ctx, tx)
-	if err := errors.Join(settingsErr, schemasErr, definitionsErr, contentsErr); err != nil {
+	if err := cmp.Or(settingsErr, schemasErr, definitionsErr, contentsErr); err != nil {
 		return nil, false, err
 	}
 	snapshot.schemas, snapshot.settings = schemas, settings

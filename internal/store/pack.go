@@ -12,8 +12,6 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/mvd/mvd/internal/fault"
 )
 
 // Pack names are random, so that one name never means two contents. The
@@ -198,21 +196,4 @@ func (f *packFiles) abandoned(name string) bool {
 		f.claims.unlock(packSpan(name))
 	}
 	return claimed
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return diskError(err)
-	}
-	return diskError(errors.Join(file.Sync(), file.Close()))
-}
-
-// diskError words a failure of the state directory's file system.
-func diskError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fault.New(fault.IO, "cannot use the state directory: %w", err).
-		WithHint("Check that the directory is writable and that its disk has room.")
 }

@@ -26,9 +26,8 @@ func (s *Store) SpillFolder() (path string, release func(), err error) {
 	}, nil
 }
 
-// sweep removes what dead processes have left. The caller holds the write lock.
-func (s *Store) sweep(latest *Snapshot) {
-	s.files.sweep(latest.packs)
+// sweepSpills removes the folders that dead processes have left. The caller holds the write lock.
+func (s *Store) sweepSpills() {
 	entries, _ := os.ReadDir(s.dir) // leftovers do no harm until the next sweep
 	for _, e := range entries {
 		if e.IsDir() && isSpillName(e.Name()) && s.files.abandoned(e.Name()) {

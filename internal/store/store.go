@@ -110,7 +110,7 @@ func Open(dir string) (*Store, error) {
 	if s.db, err = sql.Open("sqlite3", address.String()); err != nil {
 		return nil, s.databaseError(err)
 	}
-	if err := s.prepare(); err != nil {
+	if err := s.withReserve(func() int64 { return keptForDrops }, s.prepare); err != nil {
 		return nil, errors.Join(err, s.db.Close())
 	}
 	return s, nil
@@ -136,7 +136,13 @@ func (s *Store) prepare() error {
 	if err := os.Chmod(filepath.Join(s.dir, databaseName), 0o600); err != nil {
 		return diskError(err)
 	}
-	_, err = s.db.Exec(fmt.Sprintf("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT", schemaSQL, Format))
+	if err := syncFolders(s.dir); err != nil {
+		return err
+	}
+	if err := s.useLog(); err != nil {
+		return s.databaseError(err)
+	}
+	_, err = s.db.Exec(fmt.Sprintf("BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT", schemaSQL, Format))
 	return s.databaseError(err)
 }
 
@@ -182,10 +188,35 @@ func (s *Store) databaseError(err error) error {
 	}
 }
 
-// damagedDatabase is not DamagedState, because no refresh can cure it.
+// reconnectAfter closes the idle connections if err says that one is read-only, and reports
+// whether it did. SQLite settles for reading when it once fails to open a file for writing.
+func (s *Store) reconnectAfter(err error) bool {
+	if failure, ok := errors.AsType[sqlite3.Error](err); !ok || failure.Code != sqlite3.ErrReadonly {
+		return false
+	}
+	const usualIdle = 2 // database/sql's default
+	s.db.SetMaxIdleConns(0)
+	s.db.SetMaxIdleConns(usualIdle)
+	return true
+}
+
+// useLog puts the database in WAL mode. That is committed after the statement has
+// given its row, so only a reader that goes on to the end sees a failure.
+func (s *Store) useLog() error {
+	rows, err := s.db.Query("PRAGMA journal_mode = WAL")
+	if err != nil {
+		return err
+	}
+	for rows.Next() {
+	}
+	return errors.Join(rows.Err(), rows.Close())
+}
+
+// damagedDatabase is not DamagedState, because no refresh can cure it. SQLite
+// reports a read that the disk fails as damage too.
 func (s *Store) damagedDatabase(cause error) error {
-	return fault.New(fault.IO, "%s is damaged: %w", filepath.Join(s.dir, databaseName), cause).
-		WithHint("Restore the state directory from a copy, or create the views again in a new one.")
+	return fault.New(fault.IO, "%s is damaged, or the disk failed to read it: %w", filepath.Join(s.dir, databaseName), cause).
+		WithHint("Check the disk and try again. If the error stays, restore the state directory from a copy, or create the views again in a new one.")
 }
 
 type querier interface {

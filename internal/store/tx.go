@@ -54,7 +54,7 @@ func (s *Store) Begin(ctx context.Context) (*Tx, error) {
 		return nil, err
 	}
 	tx.locked = true
-	s.sweep(tx.base)
+	s.sweepSpills()
 	return tx, nil
 }
 
