@@ -8,8 +8,6 @@
 //
 // A group is stored under its key in the row encoding. Its value is the number
 // of its rows and then each accumulator, and a partial state has the same form.
-//
-// The package serves mvd's engine. Programs use it through package mvd.
 package aggstate
 
 import (

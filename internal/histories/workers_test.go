@@ -39,7 +39,7 @@ func (w *world) hireWorkers(seed uint64, seen *tally) {
 	require.NoError(w.t, err)
 	w.t.Cleanup(func() { require.NoError(w.t, w.cluster.Close()) })
 	w.t.Cleanup(func() {
-		entries, err := refreshlog.Read(context.Background(), w.store)
+		entries, err := refreshlog.After(context.Background(), w.store, 0, 0)
 		require.NoError(w.t, err)
 		for _, e := range entries {
 			if e.OnWorkers {

@@ -3,8 +3,6 @@
 //
 // An entry is written in the transaction of the refresh that it describes, so
 // the log never disagrees with the views. The latest 100,000 entries are kept.
-//
-// The package serves mvd's engine. Programs use it through package mvd.
 package history
 
 import (

@@ -7,8 +7,6 @@
 //
 // A SELECT that the planner does not understand is no error: it gets no plan,
 // and DuckDB recomputes it.
-//
-// The package serves mvd's engine. Programs use it through package mvd.
 package planner
 
 import (
