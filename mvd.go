@@ -42,7 +42,7 @@ func WithThreads(n int) Option { return func(o *options) { o.threads = max(n, 0)
 // 0, is a share of the machine's or the container's memory. [Open] refuses less
 // than 256 MB.
 //
-// The garbage collector belongs to the whole program, so it is left alone: to
+// The garbage collector belongs to the whole program, so its settings are left alone: to
 // bound garbage too, set GOMEMLIMIT or call [runtime/debug.SetMemoryLimit].
 func WithMemoryLimit(bytes int64) Option { return func(o *options) { o.memory = memory.Size(bytes) } }
 
