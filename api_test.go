@@ -138,6 +138,7 @@ func TestQueryTakesArguments(t *testing.T) {
 		{"NOT $1", true, "false"},
 		{"$1::int IS NULL", nil, "true"},
 		{"hex($1::blob)", []byte{0, '\\', 255}, "005CFF"},
+		{"$1 = 'east'", []byte("east"), "true"},
 		{"$1::timestamp", when, "2026-01-01 23:30:00.000005"},
 		{"$1::timestamptz", when, "2026-01-01 23:30:00.000005+00"},
 		{"$1::date", when, "2026-01-01"},

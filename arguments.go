@@ -9,10 +9,11 @@ import (
 
 	"github.com/mvd/mvd/internal/engine"
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/vector"
 )
 
-// arguments puts the values of parameters in PostgreSQL's text form.
-func arguments(values []any) ([]engine.Arg, error) {
+// arguments puts the values of parameters in PostgreSQL's text form. types are those that the statement takes.
+func arguments(values []any, types []vector.Type) ([]engine.Arg, error) {
 	args := make([]engine.Arg, len(values))
 	for i, given := range values {
 		value, err := driver.DefaultParameterConverter.ConvertValue(given)
@@ -24,7 +25,12 @@ func arguments(values []any) ([]engine.Arg, error) {
 		case nil:
 			args[i].Null = true
 		case []byte:
-			args[i] = engine.Arg{Text: `\x` + hex.EncodeToString(v), Null: v == nil}
+			if i < len(types) && types[i].Kind == vector.Binary {
+				args[i].Text = `\x` + hex.EncodeToString(v)
+			} else {
+				args[i].Text = string(v)
+			}
+			args[i].Null = v == nil
 		case time.Time:
 			args[i].Text = v.UTC().Format("2006-01-02 15:04:05.999999999+00")
 		case float64:

@@ -26,7 +26,7 @@ func (db *DB) Exec(ctx context.Context, script string) error {
 // Query runs one statement of any kind. The caller closes the rows.
 //
 // The args are the values of $1, $2 and so on in a SELECT: nil, strings, numbers,
-// bools, [time.Time] (taken in UTC), []byte for a BLOB, or a
+// bools, [time.Time] (taken in UTC), []byte for a BLOB or for text, or a
 // [database/sql/driver.Valuer]. Each takes the type that its place calls for, and
 // is text where nothing does; a cast, as in $1::date, settles it.
 func (db *DB) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
@@ -40,11 +40,11 @@ func (db *DB) query(ctx context.Context, sql string, values []any) (*result.Rows
 	if len(values) == 0 {
 		return session.Query(ctx, sql)
 	}
-	args, err := arguments(values)
+	prepared, err := session.Prepare(ctx, sql, nil)
 	if err != nil {
 		return nil, err
 	}
-	prepared, err := session.Prepare(ctx, sql, nil)
+	args, err := arguments(values, prepared.Params)
 	if err != nil {
 		return nil, err
 	}
