@@ -108,7 +108,7 @@ func (s *scale) weigh(ts terms, seen *aliases) (weight int) {
 				weight += s.weigh(ts[i+1:start], seen) + s.weighItems(ts[start:end].split(), seen)
 				i = end - 1
 			}
-		case t.Is("from"):
+		case t.Is("from") && !ts.at(i-1).Is("distinct"):
 			s.limit(countJoined(ts[i+1:ts.find(i+1, fromEnds...)]), maxJoined, t, "a FROM clause joins more than %d tables", stagesHint)
 		case t.Is("group") && ts.has(i+1, "by"):
 			s.limit(countSets(ts[i+2:ts.find(i+2, fromEnds...)]), maxGroupingSets, t,

@@ -72,3 +72,8 @@ func TestLongGeneratedQueriesHaveTrees(t *testing.T) {
 		require.Empty(t, mustQuery(t, text).Why, "%.60s", text)
 	}
 }
+
+func TestIsDistinctFromJoinsNoTables(t *testing.T) {
+	_, err := ParseQuery("SELECT coalesce(a IS DISTINCT FROM b" + strings.Repeat(", c", 200) + ") FROM t")
+	require.NoError(t, err)
+}
