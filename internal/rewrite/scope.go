@@ -3,7 +3,6 @@ package rewrite
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/mvd/mvd/internal/ast"
 )
@@ -78,10 +77,10 @@ func renamed(names []string, aliases []ast.Ident) []string {
 			name = aliases[i].Name
 		}
 		out[i] = name
-		for n := 1; taken[strings.ToLower(out[i])]; n++ {
+		for n := 1; taken[ast.FoldName(out[i])]; n++ {
 			out[i] = fmt.Sprintf("%s_%d", name, n)
 		}
-		taken[strings.ToLower(out[i])] = true
+		taken[ast.FoldName(out[i])] = true
 	}
 	return out
 }
