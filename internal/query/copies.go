@@ -106,6 +106,12 @@ func (e *Engine) Warm(ctx context.Context, at *store.Snapshot) error {
 	return e.atHome(func(s *session) error {
 		failures := s.reword(s.sweep(ctx, at))
 		for _, v := range s.instance.behind(at) {
+			if s.conn == nil { // the last view's failure took it
+				var err error
+				if s.conn, err = s.instance.db.Connect(); err != nil {
+					return errors.Join(failures, s.reword(err))
+				}
+			}
 			failures = errors.Join(failures, s.reword(s.advance(ctx, s.instance.copyOf(v.id), v)))
 		}
 		return failures

@@ -110,6 +110,33 @@ func TestEveryVersionIsReadFromOneCopy(t *testing.T) {
 	require.Contains(t, s.relations[relationName(ast.TableName{Name: "v"})], copyTable(id))
 }
 
+func TestWarmingGoesOnPastADamagedView(t *testing.T) {
+	n := newNumbers(t)
+	commit := func(views ...*store.View) *store.Snapshot {
+		tx, err := n.cfg.Store.Begin(t.Context())
+		require.NoError(t, err)
+		for _, v := range views {
+			tx.PutView(v)
+		}
+		require.NoError(t, tx.Commit(t.Context()))
+		at, err := n.cfg.Store.Snapshot(t.Context())
+		require.NoError(t, err)
+		return at
+	}
+	twin, def := *n.first.View("v"), *n.first.View("v").Definition
+	def.Name, twin.Definition, twin.ID = "w", &def, 0
+	both := commit(&twin)
+	require.Equal(t, "[[10000]]", n.ask("SELECT count(*) FROM v JOIN w USING (a)", Inputs{Views: both}))
+
+	miscounted, sound := *both.View("v"), *both.View("w")
+	miscounted.Advance(miscounted.Rows, nil)
+	miscounted.RowCount++
+	sound.Advance(sound.Rows, nil)
+	later := commit(&miscounted, &sound)
+	require.ErrorContains(t, n.Warm(t.Context(), later), `cannot read materialized view "v"`)
+	require.Same(t, later.View("w"), (*n.home.held.Load())[sound.ID].view)
+}
+
 func TestOnlyCleanConnectionsAreKept(t *testing.T) {
 	n := newNumbers(t)
 	in := Inputs{Views: n.first}
