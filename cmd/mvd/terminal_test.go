@@ -45,7 +45,7 @@ func TestNothingDrivesTheTerminal(t *testing.T) {
 	s.prints("sql", "-c", "SELECT MAX(n) FROM lake.sales WHERE region <> '"+hostile+"'")
 	s.onTerminal(0, "advise", "--verbose")
 	s.onTerminal(0, "advise", "--show-log", "--format", "csv")
-	s.onTerminal(1, "sql", "-c", "SELECT '"+hostile+"', FROM FROM")
+	s.onTerminal(1, "sql", "-c", "SELECT '"+strings.ReplaceAll(hostile, "\r", "")+"', FROM FROM") // only the last line is shown
 	s.onTerminal(1, "sql", "-c", "SELECT region::INT FROM lake.sales WHERE region LIKE '<%'")
 	s.onTerminal(1, "sql", "-f", hostile+"\x9b")
 	s.onTerminal(0, "status", "--dir", filepath.Join(t.TempDir(), hostile))

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -9,7 +10,7 @@ import (
 )
 
 // SQLite needs room to open a database, and to commit the removal that would make
-// room. So a file of zeros, the reserve, is kept to be given up on a full disk.
+// room. So a file, the reserve, is kept to be given up on a full disk.
 const (
 	reserveName = "reserve"
 	reserveSize = 512 << 10
@@ -45,7 +46,9 @@ func (s *Store) refillReserve() {
 		return
 	}
 	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666); err == nil {
-		_, _ = file.WriteAt(make([]byte, reserveSize-size), size)
+		filling := make([]byte, reserveSize-size)
+		_, _ = rand.Read(filling) // zeros take no room on a file system that compresses
+		_, _ = file.WriteAt(filling, size)
 		_ = file.Close()
 	}
 }

@@ -24,8 +24,19 @@ func Decode(raw []byte) ([]byte, error) {
 	if text, marked := bytes.CutPrefix(raw, []byte("\ufeff")); marked {
 		return text, nil
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	return text, err
+	order := unicode.LittleEndian
+	if bytes.HasPrefix(raw, []byte("\xfe\xff")) {
+		order = unicode.BigEndian
+	} else if !bytes.HasPrefix(raw, []byte("\xff\xfe")) {
+		return raw, nil
+	}
+	code := unicode.UTF16(order, unicode.IgnoreBOM)
+	text, err := code.NewDecoder().Bytes(raw[2:])
+	// The decoder replaces what it cannot read, which shows on the way back.
+	if again, _ := code.NewEncoder().Bytes(text); err != nil || !bytes.Equal(again, raw[2:]) {
+		return nil, fault.New(fault.BadEncoding, "the text starts as UTF-16, but is cut short or damaged").WithHint("Save the file as UTF-8.")
+	}
+	return text, nil
 }
 
 // Read returns the decoded content of a file.

@@ -47,6 +47,16 @@ func TestTextAsEditorsSaveIt(t *testing.T) {
 	}
 }
 
+func TestBrokenUTF16IsRefused(t *testing.T) {
+	for _, raw := range []string{"\xff\xfea\x00b", "\xff\xfe\x00\xd8a\x00", "\xfe\xff\xdc\x00"} {
+		_, err := Decode([]byte(raw))
+		require.ErrorContains(t, err, "cut short or damaged", "%q", raw)
+	}
+	text, err := Decode([]byte("\xff\xfe\xfd\xff"))
+	require.NoError(t, err)
+	require.Equal(t, "\ufffd", string(text))
+}
+
 func TestLookalike(t *testing.T) {
 	require.Empty(t, Lookalike([]byte("a: 'é'")))
 	require.Contains(t, Lookalike([]byte("a: 1\r\nb:\u00a02")), "Line 2 has a non-breaking")
