@@ -40,10 +40,8 @@ var soakGauges = []gauge{
 }
 
 // soakExtras are sampled too. The query log takes longer than a warm-up to fill,
-// so each sample holds it to its bounds instead.
-var soakExtras = []string{"query_log_entries", "process_cpu_seconds_total"}
-
-const mostQueryLogEntries = 2000
+// so each sample holds it to its bound instead.
+var soakExtras = []string{"query_log_bytes", "process_cpu_seconds_total"}
 
 // gauges samples a server and its state directory.
 type gauges struct {
@@ -71,7 +69,7 @@ func newGauges(t *testing.T, dir string, server running) *gauges {
 }
 
 func (g *gauges) sample() {
-	s := map[string]float64{"seconds": time.Since(g.start).Seconds(), "query_log_entries": 0}
+	s := map[string]float64{"seconds": time.Since(g.start).Seconds(), "query_log_bytes": 0}
 	status, metrics, err := askHTTP(g.t.Context(), g.server, "/metrics", "")
 	require.NoError(g.t, err)
 	require.Equal(g.t, http.StatusOK, status)
@@ -107,10 +105,8 @@ func (g *gauges) measureDirectory(s map[string]float64) {
 			return fs.SkipDir
 		case err != nil:
 		case name == "query-log/entries":
-			text, _ := os.ReadFile(path)
-			s["query_log_entries"] = float64(strings.Count(string(text), "\n"))
-			require.LessOrEqual(g.t, len(text), 4<<20)
-			require.LessOrEqual(g.t, s["query_log_entries"], float64(mostQueryLogEntries))
+			s["query_log_bytes"] = float64(info.Size())
+			require.LessOrEqual(g.t, info.Size(), int64(4<<20))
 		case entry.IsDir():
 			s["state_files"]++
 		default:

@@ -225,7 +225,7 @@ func TestRewriteResolvesNamesAsTheQueryDoes(t *testing.T) {
 	c.uses("daily", "WITH daily AS (SELECT 1 AS total), sales AS (SELECT 2 AS n) SELECT (SELECT SUM(n) FROM mvd.s.sales), total, n FROM daily, sales", "119,1,2")
 	c.uses("daily", "SELECT current_user, SUM(n) FROM sales", "mvd,119")
 	c.uses("", "SELECT SUM(n) FROM s.sales FOR TIMESTAMP AS OF '2999-01-01'", "119")
-	c.passes("could be taken for a keyword", `SELECT "sysdate" FROM (SELECT SUM(n) AS "sysdate" FROM s.sales)`, "119")
+	c.uses("daily", `SELECT "sysdate" FROM (SELECT SUM(n) AS "sysdate" FROM s.sales)`, "119")
 	c.passes("No view is used: the query uses DISTINCT ON", "SELECT DISTINCT ON (1) SUM(n) FROM s.sales", "119")
 }
 

@@ -33,7 +33,12 @@ func DiffLineage(ctx context.Context, from, to *Snapshot) ([]FileChange, error) 
 func diff(ctx context.Context, from, to *Snapshot, lineage bool) (_ []FileChange, err error) {
 	defer fault.Recover(&err)
 	t := to.Table
-	defer t.doubt(&err)
+	relisted := false
+	defer func() {
+		if !relisted { // which only the cached manifests show, so they must stay
+			t.doubt(&err)
+		}
+	}()
 	if from == nil {
 		from = t.empty
 	}
@@ -74,6 +79,7 @@ func diff(ctx context.Context, from, to *Snapshot, lineage bool) (_ []FileChange
 		}
 	}
 	if err := t.checkNotListed(added, shared.data); err != nil {
+		relisted = true
 		return nil, err
 	}
 	var hit []*entry

@@ -118,8 +118,6 @@ func TestWhatCannotBeReadIsRefused(t *testing.T) {
 	b := newBuilder(t)
 	files := b.manifest(1, data("a").in(1))
 	from := b.commit(files)
-	_, err := from.Files(t.Context())
-	require.NoError(t, err)
 	with := func(edit func(*testFile)) testEntry {
 		e := data("x")
 		edit(&e.File)
@@ -145,7 +143,9 @@ func TestWhatCannotBeReadIsRefused(t *testing.T) {
 		{"does not match", []testEntry{data("y"), equality}},
 	} {
 		to := b.commit(files, b.manifest(2, c.entries...))
-		for _, start := range []*Snapshot{from, nil} {
+		_, err := from.Files(t.Context())
+		require.NoError(t, err)
+		for _, start := range []*Snapshot{from, from, nil} {
 			_, err := Diff(t.Context(), start, to)
 			require.ErrorContains(t, err, c.message)
 			require.NotEmpty(t, fault.CodeOf(err))
@@ -156,7 +156,7 @@ func TestWhatCannotBeReadIsRefused(t *testing.T) {
 	require.Empty(t, b.diff(from, harmless), "equality deletes that apply to no file")
 
 	b.metadata["table-uuid"] = "another"
-	_, err = Diff(t.Context(), from, b.commit(files))
+	_, err := Diff(t.Context(), from, b.commit(files))
 	require.ErrorContains(t, err, "different tables")
 }
 

@@ -52,12 +52,12 @@ func TestColumnsAsTheViewKnowsThem(t *testing.T) {
 func TestQueryThatStandsForAHugeOneIsLeftAlone(t *testing.T) {
 	o := offer(t, "v", "SELECT shop FROM s.sales")
 	aliases, chain := "shop AS a0", "t0 AS (SELECT shop FROM s.sales)"
-	for i := range 60 {
+	for i := range 14 { // as many as the parser lets through
 		aliases += fmt.Sprintf(", a%d + a%[1]d AS a%d", i, i+1)
 		chain += fmt.Sprintf(", t%d AS (SELECT a.shop FROM t%d a, t%[2]d b)", i+1, i)
 	}
 	require.Equal(t, "no: the query is too large to compare", outcome(t, "SELECT "+aliases+" FROM s.sales", o))
-	require.Equal(t, "no: ", outcome(t, "WITH "+chain+" SELECT * FROM t60", o))
+	require.Equal(t, "no: ", outcome(t, "WITH "+chain+" SELECT * FROM t14", o))
 }
 
 func TestShapes(t *testing.T) {

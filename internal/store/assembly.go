@@ -145,7 +145,7 @@ func (a *Assembly) hold(in arrival) (*segmentWriter, error) {
 // startWriting moves the held shards to a writer that makes a file beyond some bytes.
 func (a *Assembly) startWriting(beyond int64) error {
 	defer a.dropHeld()
-	a.out = a.store.newSegmentWriter(maxShardBits)
+	a.out = a.store.newSegmentWriter(maxShardBits, a.within)
 	a.out.hold = beyond
 	if a.within.Of == 0 {
 		// The whole of a large collection is not read soon. Finding it room in the cache
@@ -191,10 +191,9 @@ func (a *Assembly) Seal() (_ *Collection, err error) {
 		}
 	}
 	a.sealed, err = a.out.close(maxShardBits, err)
-	if a.out = nil; err != nil || a.sealed == nil {
+	if a.out = nil; err != nil {
 		return nil, err
 	}
-	a.sealed.within = a.within
 	return newCollection(a.mode, a.sealed), nil
 }
 

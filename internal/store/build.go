@@ -19,9 +19,9 @@ func shardBitsFor(size int64) uint { return min(log2(int(size/shardTarget)), max
 // build makes a segment of about size bytes or fewer, or nil if it would have no
 // entries. fill begins the builder's shard and adds its entries, and is called
 // from several goroutines. Give the result to [Store.discard] in the end.
-func (s *Store) build(ctx context.Context, size int64, fill func(*shardBuilder) error) (*segment, error) {
+func (s *Store) build(ctx context.Context, size int64, within Share, fill func(*shardBuilder) error) (*segment, error) {
 	shardBits := shardBitsFor(size)
-	out := s.newSegmentWriter(shardBits)
+	out := s.newSegmentWriter(shardBits, within)
 	var next atomic.Int32
 	work := func(ctx context.Context) (err error) {
 		defer fault.Recover(&err)

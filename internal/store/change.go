@@ -172,11 +172,10 @@ func (c *Change) Seal(ctx context.Context) (*Collection, error) {
 		return nil, c.err
 	}
 	var err error
-	c.sealed, err = c.store.build(ctx, size, func(b *shardBuilder) error { return c.fillShard(ctx, b) })
-	if err != nil || c.sealed == nil {
+	c.sealed, err = c.store.build(ctx, size, c.within, func(b *shardBuilder) error { return c.fillShard(ctx, b) })
+	if err != nil {
 		return nil, err
 	}
-	c.sealed.within = c.within
 	return newCollection(c.mode, c.sealed), nil
 }
 

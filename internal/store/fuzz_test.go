@@ -117,7 +117,7 @@ func sealedSegment(t testing.TB, change *Change) *segment {
 
 // twoShards returns the bytes of a segment that has each list of entries as the only block of a shard.
 func twoShards(t testing.TB, s *Store, entries [2][]byte) []byte {
-	out := s.newSegmentWriter(1)
+	out := s.newSegmentWriter(1, Share{})
 	for number, block := range entries {
 		data := binary.LittleEndian.AppendUint32([]byte{8, 0, 0, 0}, uint32(8+len(block)+checksumSize))
 		require.NoError(t, out.add(number, shard{data: slices.Concat(data, block, make([]byte, checksumSize))}, tally{Entries: 1}))

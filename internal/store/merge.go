@@ -102,7 +102,7 @@ func (tx *Tx) combine(ctx context.Context, mode Mode, segments []*segment, negat
 			return nil, err
 		}
 	}
-	merged, err := tx.store.build(ctx, totalSize(segments), func(b *shardBuilder) error {
+	merged, err := tx.store.build(ctx, totalSize(segments), Share{}, func(b *shardBuilder) error {
 		b.dropRemovals = !keepRemovals
 		if negated > 0 || sizeWithin(segments, prefixRange(b.number, b.shardBits)) > tx.store.limits.sortPiece {
 			return b.mergeSegments(mode, segments, negated)

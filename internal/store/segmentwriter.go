@@ -21,6 +21,8 @@ var writeBuffers = sync.Pool{New: func() any { return new([writeSize]byte) }}
 // there are too many bytes to wait there for a commit. It writes whole buffers.
 type segmentWriter struct {
 	store *Store
+	// within is set for one share of a collection, which is never committed.
+	within Share
 	// hold is the most bytes that wait in memory without a file.
 	hold int64
 
@@ -36,14 +38,17 @@ type segmentWriter struct {
 	direct bool
 }
 
-func (s *Store) newSegmentWriter(shardBits uint) *segmentWriter {
-	return &segmentWriter{store: s, hold: s.limits.memorySegment, index: make([]byte, indexRowSize<<shardBits, indexRowSize<<shardBits+1+checksumSize)}
+func (s *Store) newSegmentWriter(shardBits uint, within Share) *segmentWriter {
+	return &segmentWriter{store: s, within: within, hold: s.limits.memorySegment, index: make([]byte, indexRowSize<<shardBits, indexRowSize<<shardBits+1+checksumSize)}
 }
 
 // close returns the segment, or nil if it has no entries. After a failure it only cleans up.
 func (w *segmentWriter) close(shardBits uint, err error) (built *segment, _ error) {
 	if err == nil && w.tally.Entries > 0 {
 		built, err = w.finish(shardBits)
+	}
+	if built != nil {
+		built.within = w.within
 	}
 	if w.file != nil {
 		if err = errors.Join(err, w.file.Close()); err != nil || built == nil {
@@ -75,7 +80,7 @@ func (w *segmentWriter) add(number int, sh shard, t tally) error {
 	if err != nil {
 		return err
 	}
-	return writeOut(file, buffers, offset)
+	return w.writeOut(file, buffers, offset)
 }
 
 func (w *segmentWriter) buffer(data []byte) {
@@ -106,7 +111,7 @@ func (w *segmentWriter) take(all bool) (buffers [][]byte, offset int64, err erro
 	return buffers, offset, nil
 }
 
-func writeOut(file *os.File, buffers [][]byte, offset int64) error {
+func (w *segmentWriter) writeOut(file *os.File, buffers [][]byte, offset int64) error {
 	defer freeBuffers(buffers)
 	for _, data := range buffers {
 		_, err := file.WriteAt(data, offset)
@@ -117,7 +122,9 @@ func writeOut(file *os.File, buffers [][]byte, offset int64) error {
 		if err != nil {
 			return diskError(err)
 		}
-		startWriteback(file, offset, len(data))
+		if w.within.Of == 0 {
+			startWriteback(file, offset, len(data))
+		}
 		offset += writeSize
 	}
 	return nil
@@ -151,7 +158,7 @@ func (w *segmentWriter) flush(all bool) error {
 	if err != nil {
 		return err
 	}
-	return writeOut(w.file, buffers, offset)
+	return w.writeOut(w.file, buffers, offset)
 }
 
 // finishFile writes what is waiting, and maps the file.

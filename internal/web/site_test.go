@@ -22,6 +22,7 @@ import (
 	"github.com/mvd/mvd/internal/metrics"
 	"github.com/mvd/mvd/internal/sandbox"
 	"github.com/mvd/mvd/internal/scheduler"
+	"github.com/mvd/mvd/internal/spread"
 )
 
 var spec = sync.OnceValues(func() (*openapi3.T, error) { return openapi3.NewLoader().LoadFromData(openAPI) })
@@ -53,6 +54,7 @@ func newSite(t *testing.T, changes ...func(*Config)) *site {
 		{Name: "revenue", Policy: "target lag 30s", Stale: true, Lag: time.Minute, TargetLag: 30 * time.Second, Missed: true, Misses: 2, Checked: time.Now()},
 	}}
 	c.Metrics = metrics.New(metrics.Config{Engine: e, Scheduler: c.Scheduler, Health: c.Health, Connections: func() int { return 3 }})
+	c.Metrics.WatchWorkflows(new(spread.Counts))
 	c.Users, err = access.New(accounts...)
 	require.NoError(t, err)
 	for _, change := range changes {
