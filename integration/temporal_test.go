@@ -50,9 +50,9 @@ func startTemporal(t *testing.T) temporal {
 
 // execution describes the latest run of a workflow.
 func (s temporal) execution(t *testing.T, id string) *workflow.WorkflowExecutionInfo {
-	about, err := s.client.DescribeWorkflowExecution(t.Context(), id, "")
+	about, err := s.client.DescribeWorkflow(t.Context(), id, "")
 	require.NoError(t, err)
-	return about.GetWorkflowExecutionInfo()
+	return about.RawResponse.GetWorkflowExecutionInfo()
 }
 
 // events returns the history of the latest run of a workflow.

@@ -93,11 +93,13 @@ func (c *Client) joinOrStart(ctx context.Context, name string, w spread.Work) (c
 func (c *Client) describe(ctx context.Context, name string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	about, err := c.temporal.DescribeWorkflowExecution(ctx, name, "")
-	if err != nil && !is[*serviceerror.NotFound](err) {
+	about, err := c.temporal.DescribeWorkflow(ctx, name, "")
+	if is[*serviceerror.NotFound](err) {
+		return nil, nil
+	} else if err != nil {
 		return nil, c.explain(err)
 	}
-	return about, nil
+	return about.RawResponse, nil
 }
 
 // join returns the workflow that an earlier process left, or nil if there is none of use.

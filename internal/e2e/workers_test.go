@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/mvd/mvd/internal/spread/spreadtest"
+	"github.com/mvd/mvd/internal/spreadtest"
 	"github.com/mvd/mvd/internal/testhook"
 )
 

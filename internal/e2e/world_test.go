@@ -20,7 +20,7 @@ import (
 	"github.com/mvd/mvd/internal/result"
 	"github.com/mvd/mvd/internal/sandbox"
 	"github.com/mvd/mvd/internal/spread"
-	"github.com/mvd/mvd/internal/spread/spreadtest"
+	"github.com/mvd/mvd/internal/spreadtest"
 	"github.com/mvd/mvd/internal/testhook"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	refreshlog "github.com/mvd/mvd/internal/history"
-	"github.com/mvd/mvd/internal/spread/spreadtest"
+	"github.com/mvd/mvd/internal/spreadtest"
 )
 
 var onWorkers = flag.Bool("on-workers", false, "spread the refreshes of every random test over workers in the process")

@@ -16,7 +16,7 @@ import (
 	"github.com/mvd/mvd/internal/lake/write"
 	"github.com/mvd/mvd/internal/sandbox"
 	"github.com/mvd/mvd/internal/spread"
-	"github.com/mvd/mvd/internal/spread/spreadtest"
+	"github.com/mvd/mvd/internal/spreadtest"
 	"github.com/mvd/mvd/internal/store"
 	"github.com/mvd/mvd/internal/testhook"
 	"github.com/mvd/mvd/internal/vector"

@@ -16,7 +16,7 @@ import (
 	"github.com/mvd/mvd/internal/history"
 	"github.com/mvd/mvd/internal/refresh"
 	"github.com/mvd/mvd/internal/spread"
-	"github.com/mvd/mvd/internal/spread/spreadtest"
+	"github.com/mvd/mvd/internal/spreadtest"
 	"github.com/mvd/mvd/internal/sqlparse"
 	"github.com/mvd/mvd/internal/testhook"
 )

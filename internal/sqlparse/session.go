@@ -109,7 +109,7 @@ func (p *parser) writtenList(what string) (items []string) {
 			}
 		}
 		if end == 0 {
-			p.Expected(what)
+			_ = p.Expected(what) // the cursor keeps it
 			return nil
 		}
 		if items = append(items, p.source[start:end]); !p.Accept(",") {
