@@ -124,6 +124,7 @@ func TestErrors(t *testing.T) {
 		"SELECT (CASE WHEN a THEN b¦)":                                                        "expected END",
 		"WITH a AS (SELECT 1), ¦SELECT 2":                                                     "WITH clause",
 		"SELECT ¦TOP 1 a FROM t LIMIT 2":                                                      "both TOP and LIMIT",
+		"SELECT a SIMILAR TO 0 ¦'b'":                                                          "follows the pattern",
 		"SELECT dateadd(¦fortnight, 1, d)":                                                    "not a unit of time",
 		"SELECT * FROM ¦a.b.c.d":                                                              "three parts",
 		"SELECT ¦‘a’":                                                                         "curly quote",

@@ -61,7 +61,7 @@ func (p *parser) standardize(ts terms) terms {
 			out = append(out, t)
 		}
 	}
-	return p.standardizeTop(standardizeSimilar(out))
+	return p.standardizeTop(p.standardizeSimilar(out))
 }
 
 // isArrayMembership reports whether = ANY('{..}') or <> ALL('{..}') stands at i,

@@ -22,7 +22,7 @@ func callOf(name string, args terms, pos int) terms {
 func comma(pos int) ast.Term { return constant(token.Symbol, ",", pos) }
 
 // standardizeSimilar passes the pattern and escape of each SIMILAR TO through similarFunction.
-func standardizeSimilar(ts terms) terms {
+func (p *parser) standardizeSimilar(ts terms) terms {
 	for i := 0; i+2 < len(ts); i++ {
 		if !ts.has(i, "similar", "to") || ts.has(i+2, similarFunction, "(") {
 			continue
@@ -35,6 +35,10 @@ func standardizeSimilar(ts terms) terms {
 		args := slices.Clone(ts[start:end])
 		if last := ts.textEnd(end + 1); ts.has(end, "escape") && last > end+1 {
 			args, end = slices.Concat(args, terms{comma(pos)}, ts[end+1:last]), last
+		}
+		if next := ts.at(end); next.Kind == token.String {
+			// After the call, it would make a typed literal of the two.
+			p.Fail(next.Pos, fault.Syntax, "syntax error: a string follows the pattern of SIMILAR TO").Hint = "Join them with ||, or write ESCAPE before it."
 		}
 		ts = slices.Replace(ts, start, end, callOf(similarFunction, args, pos)...)
 	}
