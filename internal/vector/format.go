@@ -47,7 +47,7 @@ func appendIntText(dst []byte, t Type, x int64) []byte {
 	case Bool:
 		return strconv.AppendBool(dst, x != 0)
 	case Float:
-		return appendFloatText(dst, math.Float64frombits(uint64(x)), 32)
+		return appendFloatText(dst, float64(float32(math.Float64frombits(uint64(x)))), 32)
 	case Double:
 		return appendFloatText(dst, math.Float64frombits(uint64(x)), 64)
 	case Decimal:

@@ -76,6 +76,8 @@ func FuzzRow(f *testing.F) {
 	}
 	f.Add(uint8(slices.IndexFunc(types, Of(Variant).Equal)), uint8(0), append(AppendBytes(nil, append([]byte{0x11, 0, 0}, shared...)), 0))
 	f.Add(uint8(len(types)-1), uint8(0), append(AppendBytes(nil, binary.AppendUvarint(nil, math.MaxInt64)), 0))
+	// A real that only a double can hold.
+	f.Add(uint8(slices.IndexFunc(types, Of(Float).Equal)), uint8(0), append(AppendInt(nil, int64(math.Float64bits(1e200))), 0))
 
 	f.Fuzz(func(t *testing.T, first, second uint8, data []byte) {
 		row := []Type{types[int(first)%len(types)], types[int(second)%len(types)]}
