@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/token"
@@ -109,5 +108,5 @@ func outputColumn(key []ast.Term, columns []vector.Field, plain bool) int {
 	if n, err := strconv.Atoi(key[0].Text); err == nil && key[0].Kind == token.Number && n <= len(columns) {
 		return n - 1
 	}
-	return slices.IndexFunc(columns, func(c vector.Field) bool { return key[0].IsName() && strings.EqualFold(c.Name, key[0].Value) })
+	return slices.IndexFunc(columns, func(c vector.Field) bool { return key[0].IsName() && ast.SameName(c.Name, key[0].Value) })
 }
