@@ -40,6 +40,22 @@ func SameName(a, b string) bool {
 	return true
 }
 
+// Renamed returns names with aliases in place of the first, and repeats numbered as DuckDB does.
+func Renamed(names []string, aliases []Ident) []string {
+	out, taken := make([]string, len(names)), map[string]bool{}
+	for i, name := range names {
+		if i < len(aliases) {
+			name = aliases[i].Name
+		}
+		out[i] = name
+		for n := 1; taken[FoldName(out[i])]; n++ {
+			out[i] = name + "_" + strconv.Itoa(n)
+		}
+		taken[FoldName(out[i])] = true
+	}
+	return out
+}
+
 // Database is the name of the one database, which may stand before a schema's.
 const Database = "mvd"
 

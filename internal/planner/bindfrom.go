@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/mvd/mvd/internal/ast"
@@ -107,24 +106,11 @@ func expose(out *output, table ast.TableName, alias ast.Alias) (relation, scope,
 	return out.relation, s, nil
 }
 
-// rename replaces the first names with aliases, and numbers repeats as DuckDB does.
 func rename(names []string, aliases []ast.Ident) ([]string, error) {
 	if len(aliases) > len(names) {
 		return nil, unsupported("%d aliases for %d columns", len(aliases), len(names))
 	}
-	renamed := make([]string, len(names))
-	taken := map[string]bool{}
-	for i, name := range names {
-		if i < len(aliases) {
-			name = aliases[i].Name
-		}
-		renamed[i] = name
-		for n := 1; taken[ast.FoldName(renamed[i])]; n++ {
-			renamed[i] = fmt.Sprintf("%s_%d", name, n)
-		}
-		taken[ast.FoldName(renamed[i])] = true
-	}
-	return renamed, nil
+	return ast.Renamed(names, aliases), nil
 }
 
 func (b *binder) join(j *ast.Join, ctes *cte) (relation, scope, error) {

@@ -22,7 +22,7 @@ func (b *binder) from(t ast.Table, ctes *cte, padded bool) (region, scope) {
 		if w := ctes.find(t.Name); w != nil {
 			inner := b.query(w.Select, setting{ctes: w.outer})
 			r, columns := b.derived(inner, padded)
-			return r, b.expose(renamed(inner.names(), w.Columns), columns, t.Name, t.Alias)
+			return r, b.expose(ast.Renamed(inner.names(), w.Columns), columns, t.Name, t.Alias)
 		}
 		id, fields, ok := b.tables(t.Name)
 		if !ok {
@@ -79,7 +79,7 @@ func (b *binder) expose(names []string, columns []term, table ast.TableName, ali
 		b.fail("has more aliases than columns")
 	}
 	if table.Schema == "" || len(alias.Columns) > 0 {
-		names = renamed(names, alias.Columns)
+		names = ast.Renamed(names, alias.Columns)
 	}
 	if alias.Name != "" {
 		table = ast.TableName{Name: alias.Name}

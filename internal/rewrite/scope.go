@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/mvd/mvd/internal/ast"
@@ -67,20 +66,4 @@ func (s scope) find(parts []ast.Ident) (found []*scopeColumn) {
 
 func (s scope) hasTable(name ast.Ident) bool {
 	return slices.ContainsFunc(s, func(c scopeColumn) bool { return ast.SameName(c.table.Name, name.Name) })
-}
-
-// renamed gives the first names their aliases, and numbers repeats as DuckDB does.
-func renamed(names []string, aliases []ast.Ident) []string {
-	out, taken := make([]string, len(names)), map[string]bool{}
-	for i, name := range names {
-		if i < len(aliases) {
-			name = aliases[i].Name
-		}
-		out[i] = name
-		for n := 1; taken[ast.FoldName(out[i])]; n++ {
-			out[i] = fmt.Sprintf("%s_%d", name, n)
-		}
-		taken[ast.FoldName(out[i])] = true
-	}
-	return out
 }

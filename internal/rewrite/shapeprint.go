@@ -21,7 +21,7 @@ type shapePrinter struct {
 
 func newShapePrinter(sources []*source, joins []*term) *shapePrinter {
 	p := &shapePrinter{sources: sources, leaders: map[string]*term{}}
-	p.aliases = renamed(mapped(sources, func(s *source) string { return strings.ToLower(s.table.Name) }), nil)
+	p.aliases = ast.Renamed(mapped(sources, func(s *source) string { return strings.ToLower(s.table.Name) }), nil)
 	p.canon = newCanon(sources, classesOf(joins, newCanon(sources, nil)))
 	for _, cond := range joins {
 		if equatesColumns(cond) {
