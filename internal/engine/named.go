@@ -17,15 +17,13 @@ import (
 const (
 	maxNamed      = 4096
 	maxNamedBytes = 64 << 20
-	// paramBytes is about what the types of one parameter take. A lone $60000 makes that many.
-	paramBytes = 128
 )
 
 // prepareNamed runs PREPARE.
 func (s *Session) prepareNamed(ctx context.Context, st *ast.Prepare) error {
 	size := len(st.Text)
 	for name, p := range s.named {
-		size += len(name) + len(p.statement.Where().Text) + len(p.Params)*paramBytes
+		size += len(name) + len(p.statement.Where().Text) + len(p.Params)*ParamBytes
 	}
 	switch {
 	case s.named[st.Name.Name] != nil:

@@ -42,6 +42,9 @@ type Prepared struct {
 	relations []byte
 }
 
+// ParamBytes is about what a [Prepared] keeps for each parameter. A lone $60000 makes that many.
+const ParamBytes = 128
+
 // Arg is the value of a parameter, in PostgreSQL's text form.
 type Arg struct {
 	Text string

@@ -141,6 +141,14 @@ func TestStatementsAreBounded(t *testing.T) {
 	}
 	c.expect(strings.Repeat("ParseComplete, ", maxStatements)+"ERROR 54000, ready I", synchronize)
 	c.expect("DEALLOCATE ALL, ready I", query("DEALLOCATE ALL"))
+
+	const params = 1 << 15
+	fitting := maxStatementBytes / (params * engine.ParamBytes)
+	for i := range fitting + 1 {
+		c.Send(&pgproto3.Parse{Name: fmt.Sprint("s", i), ParameterOIDs: make([]uint32, params)})
+	}
+	c.expect(strings.Repeat("ParseComplete, ", fitting)+"ERROR 54000, ready I", synchronize)
+	c.expect("DEALLOCATE ALL, ready I", query("DEALLOCATE ALL"))
 	c.expect("ParseComplete, ready I", &pgproto3.Parse{Name: "s0"}, synchronize)
 }
 

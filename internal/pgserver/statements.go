@@ -26,6 +26,11 @@ type statement struct {
 	oids []uint32
 }
 
+// size returns about how many bytes it takes to keep st under a name.
+func (st *statement) size(name string) int {
+	return len(name) + len(st.sql) + len(st.oids)*engine.ParamBytes
+}
+
 func (c *conn) parse(m *pgproto3.Parse) error {
 	switch {
 	case m.Name == "":
@@ -62,7 +67,7 @@ func (c *conn) parse(m *pgproto3.Parse) error {
 		}
 	}
 	c.statements[m.Name] = st
-	c.statementBytes += len(m.Name) + len(st.sql)
+	c.statementBytes += st.size(m.Name)
 	c.send(&pgproto3.ParseComplete{})
 	return nil
 }
@@ -76,7 +81,7 @@ func (c *conn) findStatement(name string) (*statement, error) {
 
 func (c *conn) dropStatement(name string) {
 	if st := c.statements[name]; st != nil {
-		c.statementBytes -= len(name) + len(st.sql)
+		c.statementBytes -= st.size(name)
 		delete(c.statements, name)
 	}
 }
