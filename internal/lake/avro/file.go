@@ -3,6 +3,7 @@ package avro
 import (
 	"bytes"
 	"compress/flate"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -138,6 +139,9 @@ func decompress(codec string, packed []byte) ([]byte, error) {
 		}
 		return readBlock(r)
 	case "snappy":
+		if size, n := binary.Uvarint(packed); n > 0 && size > maxBlockBytes {
+			return nil, tooLarge("a block", maxBlockBytes)
+		}
 		return ocf.SnappyCodec().(ocf.BoundedDecompressor).DecompressBounded(packed, maxBlockBytes)
 	case "zstandard":
 		r := zstdReaders.Get().(*zstd.Decoder)

@@ -103,7 +103,7 @@ func TestLimits(t *testing.T) {
 		"too many records": {container(`"int"`, "null", maxValues/2+1, make([]byte, maxValues/2+1), make([]byte, maxValues/2+1)), "entries"},
 		"4 GB of deflate":  {container(`"int"`, "deflate", 1, bytes.Repeat(piece.Bytes(), 4<<10)), "larger than"},
 		"4 GB of zstd":     {container(`"int"`, "zstandard", 1, zstdZeros), "larger than"},
-		"4 GB of snappy":   {container(`"int"`, "snappy", 1, []byte{0xff, 0xff, 0xff, 0xff, 0x0f, 0, 0, 0, 0, 0}), "decompressed"},
+		"4 GB of snappy":   {container(`"int"`, "snappy", 1, []byte{0xff, 0xff, 0xff, 0xff, 0x0f, 0, 0, 0, 0, 0}), "larger than"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			alloctest.Within(t, 3*maxBlockBytes, func() { require.ErrorContains(t, walk(c.file), c.want) })
