@@ -5,6 +5,7 @@ package sandbox
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -108,7 +109,9 @@ func (s *session) connect(ctx context.Context) (_ *duck.Conn, err error) {
 		return s.conn, nil
 	}
 	if s.lake.db == nil {
-		if s.lake.db, err = duck.Open(duck.Config{Macros: expr.Macros(), TempDir: filepath.Join(s.lake.dir, "spill")}); err != nil {
+		// DuckDB gives its temporary files fixed names, so processes must not share a folder.
+		spill := filepath.Join(s.lake.dir, "spill-"+rand.Text())
+		if s.lake.db, err = duck.Open(duck.Config{Macros: expr.Macros(), TempDir: spill}); err != nil {
 			return nil, err
 		}
 	}
