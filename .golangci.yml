@@ -22,7 +22,7 @@ linters:
       rules:
         basics:
           list-mode: lax
-          files: ["!$test", &basics "${base-path}/internal/{inert,fault,token,ast,vector,keymap,memory,testhook}/**"]
+          files: ["!$test", &basics "${base-path}/internal/{inert,fault,token,ast,vector,keymap,memory,testhook,simd,geo,variant,textfile,result,pgtypes,output,access,config}/**"]
           deny:
             - {pkg: github.com/mvd/mvd/internal/expr, desc: &later it is in a later layer}
             - {pkg: github.com/mvd/mvd/internal/lake, desc: *later}
@@ -42,7 +42,7 @@ linters:
             - {pkg: github.com/mvd/mvd/internal/rewrite, desc: *later}
         parts:
           list-mode: lax
-          files: ["!$test", *basics, *data, &parts "${base-path}/internal/{plan,sqlparse,delta,aggstate,history,window,holistic,rewrite}/**"]
+          files: ["!$test", *basics, *data, &parts "${base-path}/internal/{plan,sqlparse,delta,aggstate,history,window,holistic,rewrite,shadow}/**"]
           deny:
             - {pkg: github.com/mvd/mvd/internal/planner, desc: *later}
             - {pkg: github.com/mvd/mvd/internal/exec, desc: *later}
