@@ -304,6 +304,9 @@ func (c *cursor) setValues(data []byte, encoding format.Encoding, n int) (err er
 // plainValues checks that data can hold n PLAIN values, and returns them in the
 // form that the conversion reads.
 func (c *cursor) plainValues(data []byte, n int) (_ []byte, err error) {
+	if n < 0 {
+		return nil, errMalformed
+	}
 	if c.conv.source == varDecimal {
 		c.widened, err = c.conv.widenDecimals(c.widened[:0], data, n)
 		return c.widened, err
@@ -312,7 +315,7 @@ func (c *cursor) plainValues(data []byte, n int) (_ []byte, err error) {
 	if least == 0 {
 		least = 4 // a length
 	}
-	if n < 0 || n*least > len(data) {
+	if n*least > len(data) {
 		return nil, errTooFewValues
 	}
 	return data, nil
