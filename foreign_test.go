@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/testenv"
 	"github.com/mvd/mvd/internal/token"
 )
 
@@ -21,11 +22,8 @@ import (
 // snapshots and back to the first. It must have the rows that an independent
 // reader counted, and those of its query, which DuckDB decodes where it can.
 func TestViewsFollowOtherProgramsTables(t *testing.T) {
-	const corpus = "../shared/iceberg-tables"
+	corpus := testenv.Tables(t)
 	index, err := os.ReadFile(filepath.Join(corpus, "INDEX.tsv"))
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("%s is absent", corpus)
-	}
 	require.NoError(t, err)
 	f := newFixture(t, "")
 	for i, line := range strings.Split(strings.TrimSpace(string(index)), "\n")[1:] {

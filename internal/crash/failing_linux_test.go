@@ -68,6 +68,7 @@ func (r *rig) failAt(t *testing.T, s step, start image, calls []call, f failure)
 	t.Logf("%s: %v", target, err)
 	if err != nil {
 		require.ErrorContains(t, err, "state directory")
+		require.ErrorContains(t, err, r.root)
 		require.ErrorContains(t, err, "Hint: ")
 	}
 	if calls[len(calls)-1].op == opSync { // as if the process were killed now

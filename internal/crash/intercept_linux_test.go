@@ -15,6 +15,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/mvd/mvd/internal/testenv"
 )
 
 // A child may hand its file calls to the test, with a seccomp filter that it puts on
@@ -156,7 +158,7 @@ func intercept(t *testing.T, root, dir string) *interceptor {
 	require.NoError(t, errors.Join(err, unix.Close(pair[0])))
 	require.NotZero(t, n, "the child has gone")
 	if controlSize == 0 {
-		t.Skipf("this test needs seccomp's user notification (Linux 5.19), and the kernel refuses it: %s", text[:n])
+		testenv.Lacks(t, "this test needs seccomp's user notification (Linux 5.19), and the kernel refuses it: "+string(text[:n]))
 	}
 	messages, err := unix.ParseSocketControlMessage(control[:controlSize])
 	require.NoError(t, err)
@@ -164,7 +166,7 @@ func intercept(t *testing.T, root, dir string) *interceptor {
 	require.NoError(t, err)
 	if in.memory, err = os.Open(fmt.Sprintf("/proc/%d/mem", in.cmd.Process.Pid)); err != nil {
 		require.NoError(t, unix.Close(fds[0]))
-		t.Skipf("this test reads its child's memory, and the kernel refuses that: %v", err)
+		testenv.Lacks(t, "this test reads its child's memory, and the kernel refuses that: "+err.Error())
 	}
 	_ = unix.IoctlSetInt(fds[0], unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP) // it only saves time
 	var serving sync.WaitGroup

@@ -18,12 +18,9 @@ import (
 	"github.com/mvd/mvd/internal/delta"
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/lake"
+	"github.com/mvd/mvd/internal/testenv"
 	"github.com/mvd/mvd/internal/vector"
 )
-
-// foreignTables holds tables by Spark, Trino, Impala and others, each with
-// figures from an independent reader.
-const foreignTables = "../../../shared/iceberg-tables"
 
 type expectedSnapshot struct {
 	ID             int64  `json:"snapshot_id"`
@@ -50,13 +47,13 @@ type expectedSnapshot struct {
 	}
 }
 
+// TestForeignTables reads tables by Spark, Trino, Impala and others, each with
+// figures from an independent reader.
 func TestForeignTables(t *testing.T) {
+	foreignTables := testenv.Tables(t)
 	paths, err := filepath.Glob(foreignTables + "/*/*/expected.json")
 	require.NoError(t, err)
-	if len(paths) == 0 {
-		require.NotEqual(t, "true", os.Getenv("CI"), "%s is missing", foreignTables)
-		t.Skipf("%s is absent", foreignTables)
-	}
+	require.NotEmpty(t, paths)
 	for _, path := range paths {
 		dir := filepath.Dir(path)
 		t.Run(strings.TrimPrefix(dir, foreignTables+"/"), func(t *testing.T) { checkForeignTable(t, dir) })
@@ -215,6 +212,7 @@ func checkStats(t *testing.T, s *lake.Snapshot, fields []vector.Field, rows mult
 
 // checkPlain checks Plain against the features that the tables' index lists.
 func checkPlain(t *testing.T, dir string, s *lake.Snapshot) {
+	foreignTables := testenv.Tables(t)
 	index, err := os.ReadFile(foreignTables + "/INDEX.tsv")
 	require.NoError(t, err)
 	_, line, found := strings.Cut(string(index), "\n"+strings.TrimPrefix(dir, foreignTables+"/")+"\t")

@@ -8,15 +8,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/mvd/mvd/internal/testenv"
 )
 
 // nestedTexts returns the values of a column in all the files of a table that
 // another program wrote, sorted.
 func nestedTexts(t *testing.T, name, column string) (texts []string) {
-	dir := filepath.Join("../../../shared/iceberg-tables", name)
-	if _, err := os.Stat(dir); err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("%s is absent", dir)
-	}
+	dir := filepath.Join(testenv.Tables(t), name)
 	var expected struct{ Metadata string }
 	text, err := os.ReadFile(filepath.Join(dir, "expected.json"))
 	require.NoError(t, err)

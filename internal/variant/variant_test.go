@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/mvd/mvd/internal/fault"
+	"github.com/mvd/mvd/internal/testenv"
 )
 
 func parse(t require.TestingT, text string) []byte {
@@ -36,11 +37,8 @@ func unhex(t *testing.T, text string) []byte {
 }
 
 func TestParquetSamples(t *testing.T) {
-	const dir = "../../../shared/iceberg-tables/parquet-testing/variant"
+	dir := filepath.Join(testenv.Tables(t), "parquet-testing", "variant")
 	listing, err := os.ReadFile(filepath.Join(dir, "data_dictionary.json"))
-	if os.IsNotExist(err) && os.Getenv("CI") != "true" {
-		t.Skip("the samples are not in " + dir)
-	}
 	require.NoError(t, err)
 	var want map[string]json.RawMessage
 	require.NoError(t, json.Unmarshal([]byte(strings.TrimRight(string(listing), ",}\n")+"}"), &want)) // it has a trailing comma

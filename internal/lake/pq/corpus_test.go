@@ -16,6 +16,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/stretchr/testify/require"
 
+	"github.com/mvd/mvd/internal/testenv"
 	"github.com/mvd/mvd/internal/vector"
 )
 
@@ -65,10 +66,7 @@ func unchanged(col *column) (vector.Type, func(parquetgo.Value) any) {
 // TestFilesOfOtherPrograms compares every flat column of the tables written by
 // Spark, Impala, DuckDB and others with parquet-go's reading of it.
 func TestFilesOfOtherPrograms(t *testing.T) {
-	const corpus = "../../../../shared/iceberg-tables"
-	if _, err := os.Stat(corpus); err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("%s is absent", corpus)
-	}
+	corpus := testenv.Tables(t)
 	rd, columns := NewReader(), 0
 	require.NoError(t, fs.WalkDir(os.DirFS(corpus), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || !slices.Contains([]string{".parquet", ".parq"}, filepath.Ext(name)) {

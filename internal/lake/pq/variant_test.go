@@ -16,17 +16,14 @@ import (
 
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/geo"
+	"github.com/mvd/mvd/internal/testenv"
 	"github.com/mvd/mvd/internal/variant"
 	"github.com/mvd/mvd/internal/vector"
 )
 
 // sample returns a file of Parquet's own test data.
 func sample(t *testing.T, path ...string) []byte {
-	const samples = "../../../../shared/iceberg-tables/parquet-testing"
-	if _, err := os.Stat(samples); err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("%s is absent", samples)
-	}
-	data, err := os.ReadFile(filepath.Join(samples, filepath.Join(path...)))
+	data, err := os.ReadFile(filepath.Join(testenv.Tables(t), "parquet-testing", filepath.Join(path...)))
 	require.NoError(t, err)
 	return data
 }
