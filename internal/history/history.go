@@ -58,6 +58,7 @@ const (
 	Cheaper                 Reason = "cheaper"
 	TableReplaced           Reason = "table_replaced"
 	SchemaChanged           Reason = "schema_changed"
+	PlanChanged             Reason = "plan_changed"
 	NotIncremental          Reason = "not_incremental"
 	EvaluationError         Reason = "evaluation_error"
 	StateDamaged            Reason = "state_damaged"

@@ -52,7 +52,7 @@ func TestOnlyCommittedEntriesAreShown(t *testing.T) {
 		"mv_name": "v", "status": "Success", "refresh_type": "Incremental", "started_by": "Manual",
 		"start_time": "2026-01-02 03:04:05", "end_time": "2026-01-02 03:04:06.5", "duration": "1500000",
 		"rows_inserted": "1", "rows_deleted": "2", "files_read": "3", "rows_read": "4", "bytes_read": "5", "ran_on": "workers", "ran_on_detail": "mvd-1",
-		"snapshots": `[{"table":"lake.t","from":4611686018427387905,"to":7}]`,
+		"snapshots": `[{"table":"lake.t","from":"4611686018427387905","to":"7"}]`,
 	}, firstRow("SYS_MV_REFRESH_HISTORY", history.EntryRows(entries)))
 }
 

@@ -62,15 +62,27 @@ var entryColumns = table[Entry]{
 	bigint("files_read", func(e *Entry) int64 { return e.FilesRead }),
 	bigint("rows_read", func(e *Entry) int64 { return e.RowsRead }),
 	bigint("bytes_read", func(e *Entry) int64 { return e.BytesRead }),
-	text("snapshots", func(e *Entry) string {
-		if len(e.Snapshots) == 0 {
-			return ""
-		}
-		steps, _ := json.Marshal(e.Snapshots) // strings and integers cannot fail
-		return string(steps)
-	}),
+	text("snapshots", func(e *Entry) string { return stepsText(e.Snapshots) }),
 	text("ran_on", (*Entry).RanOn),
 	text("ran_on_detail", func(e *Entry) string { return e.RanOnDetail }),
+}
+
+// stepsText returns steps as JSON. The ids are strings, since many readers would round a number.
+func stepsText(steps []Step) string {
+	if len(steps) == 0 {
+		return ""
+	}
+	type shownStep struct {
+		Table string `json:"table"`
+		From  int64  `json:"from,string"`
+		To    int64  `json:"to,string"`
+	}
+	shown := make([]shownStep, len(steps))
+	for i, step := range steps {
+		shown[i] = shownStep(step)
+	}
+	text, _ := json.Marshal(shown) // strings and integers cannot fail
+	return string(text)
 }
 
 var infoColumns = table[ViewInfo]{

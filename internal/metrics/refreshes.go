@@ -16,7 +16,7 @@ const historyPage = 1000
 
 var reasons = []history.Reason{
 	history.Initial, history.Requested, history.SnapshotExpired, history.TooManyDeletedPositions, history.Cheaper,
-	history.TableReplaced, history.SchemaChanged, history.NotIncremental, history.EvaluationError, history.StateDamaged,
+	history.TableReplaced, history.SchemaChanged, history.PlanChanged, history.NotIncremental, history.EvaluationError, history.StateDamaged,
 }
 
 // refreshes counts the history's entries, for the views that exist.

@@ -136,7 +136,7 @@ func (w *world) compare(ctx context.Context, t *task) (err error) {
 		return err
 	}
 	if t.plan.fingerprint != t.def.Fingerprint {
-		t.rebuild(history.SchemaChanged, "This version of mvd plans the view in another way. Later refreshes are incremental again.")
+		t.rebuild(history.PlanChanged, "This version of mvd plans the view in another way. Later refreshes are incremental again.")
 	}
 	for _, table := range t.tables {
 		now, seen := t.position(table), t.old.Positions[table.key]

@@ -61,8 +61,8 @@ func TestReasonsForFullRefresh(t *testing.T) {
 		history.TableReplaced: func(f *fixture) {
 			f.write("DROP TABLE db.t; CREATE TABLE db.t (v int, g string); INSERT INTO db.t VALUES (4, 'b')")
 		},
-		history.SchemaChanged: func(f *fixture) { f.edit("sums", func(v *store.View) { v.Fingerprint = "of an older planner" }) },
-		history.StateDamaged:  func(f *fixture) { f.edit("sums", func(v *store.View) { v.State = nil }) },
+		history.PlanChanged:  func(f *fixture) { f.edit("sums", func(v *store.View) { v.Fingerprint = "of an older planner" }) },
+		history.StateDamaged: func(f *fixture) { f.edit("sums", func(v *store.View) { v.State = nil }) },
 	} {
 		t.Run(string(reason), func(t *testing.T) {
 			f := newFixture(t)
