@@ -15,7 +15,7 @@ type failure struct {
 	error
 	status int    // 0 leaves it to the SQLSTATE
 	sql    string // the caller's text, if a position can point into it
-	done   int    // the statements that succeeded before
+	done   *int   // the statements that succeeded before, if the request ran any
 }
 
 func (f *failure) Unwrap() error { return f.error }
@@ -86,6 +86,6 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	_ = reply(w, status, struct { // strings and integers always encode
 		Error *errorBody `json:"error"`
-		Done  int        `json:"statements_done,omitempty"`
+		Done  *int       `json:"statements_done"`
 	}{body, f.done})
 }

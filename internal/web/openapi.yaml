@@ -242,10 +242,10 @@ components:
         application/json:
           schema:
             type: object
-            required: [error]
+            required: [error, statements_done]
             properties:
               error: {$ref: "#/components/schemas/Error"}
-              statements_done: {type: integer, description: "Only from runStatements, if any: how many statements succeeded before the failure."}
+              statements_done: {type: integer, nullable: true, description: "If a statement of runStatements failed, how many succeeded before it."}
   schemas:
     Error:
       type: object

@@ -82,7 +82,7 @@ func (s *Server) runStatements(w http.ResponseWriter, r *http.Request, user acce
 	}
 	answer, err := s.run(r.Context(), user, request.SQL, args)
 	if err != nil {
-		return &failure{error: err, sql: request.SQL, done: len(answer.Results)}
+		return &failure{error: err, sql: request.SQL, done: new(len(answer.Results))}
 	}
 	return reply(w, http.StatusOK, answer)
 }
