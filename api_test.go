@@ -103,6 +103,10 @@ func TestErrorsCanBeInspected(t *testing.T) {
 	_, stopped := db.Views(canceled)
 	require.ErrorIs(t, stopped, context.Canceled)
 	_, refreshing := db.Refresh(ctx, mvd.RefreshOptions{Views: []string{"missing"}})
+	for _, unclear := range []mvd.RefreshOptions{{Full: true}, {All: true, Views: []string{"missing"}}} {
+		_, err := db.Refresh(ctx, unclear)
+		require.ErrorContains(t, err, "either Views or All")
+	}
 	_, verifying := db.Verify(ctx, "missing")
 	_, diffing := db.Changes(ctx, "missing", mvd.SnapshotRange{})
 	_, binding := db.Query(ctx, "SELECT $1", struct{}{})

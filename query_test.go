@@ -74,7 +74,7 @@ func TestCopyFollowsTheView(t *testing.T) {
 		"DELETE FROM s.t",
 	} {
 		f.write(change)
-		_, err := other.Refresh(t.Context(), mvd.RefreshOptions{Full: i == 3})
+		_, err := other.Refresh(t.Context(), mvd.RefreshOptions{All: true, Full: i == 3})
 		require.NoError(t, err)
 		want := f.ask("SELECT * FROM s.t ORDER BY k, x")
 		require.Equal(t, want, f.ask("SELECT * FROM sorted"))
@@ -109,7 +109,7 @@ func TestQueriesSeeOneVersion(t *testing.T) {
 	}
 	for i := range 5 {
 		f.write(fmt.Sprintf("INSERT INTO s.t VALUES (%d)", -1-i))
-		_, err := f.Refresh(t.Context(), mvd.RefreshOptions{})
+		_, err := f.Refresh(t.Context(), mvd.RefreshOptions{All: true})
 		require.NoError(t, err)
 	}
 	close(done)

@@ -149,12 +149,13 @@ func (t task) do(ctx context.Context) (o outcome, err error) {
 			return o, err
 		}
 	}
+	t.Refresh.All = len(t.Refresh.Views) == 0
 	lakeDir := filepath.Join(t.Dir, sandboxDir)
 	for _, metadata := range t.WarmUp {
 		if err := publish(ctx, lakeDir, metadata); err != nil {
 			return o, err
 		}
-		if _, err := db.Refresh(ctx, mvd.RefreshOptions{Views: t.Refresh.Views}); err != nil {
+		if _, err := db.Refresh(ctx, mvd.RefreshOptions{Views: t.Refresh.Views, All: t.Refresh.All}); err != nil {
 			return o, err
 		}
 	}

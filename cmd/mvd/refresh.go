@@ -10,7 +10,6 @@ import (
 )
 
 func (a *app) refreshCommand() *cobra.Command {
-	var all bool
 	var options mvd.RefreshOptions
 	cmd := &cobra.Command{
 		Use:   "refresh (VIEW... | --all)",
@@ -21,13 +20,13 @@ Views refreshed together see the same snapshots and share their scans. A view
 that fails keeps its rows and does not stop the others; the exit code is then 1.`,
 		Example: "  mvd refresh totals\n  mvd refresh --all\n  mvd refresh totals --full",
 		Args: func(_ *cobra.Command, args []string) error {
-			if all == (len(args) > 0) {
+			if options.All == (len(args) > 0) {
 				return errors.New("refresh needs either the names of views or --all")
 			}
 			return nil
 		},
 		RunE: a.dbAction(func(ctx context.Context, db *mvd.DB, args []string) error {
-			if all {
+			if options.All {
 				if names, err := a.views(ctx, db); len(names) == 0 {
 					return err
 				}
@@ -42,7 +41,7 @@ that fails keeps its rows and does not stop the others; the exit code is then 1.
 			return err
 		}),
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "refresh every view")
+	cmd.Flags().BoolVar(&options.All, "all", false, "refresh every view")
 	cmd.Flags().BoolVar(&options.Full, "full", false, "recompute the views instead of applying changes")
 	cmd.Flags().BoolVar(&options.Cascade, "cascade", false, "first refresh the views that they read")
 	return cmd

@@ -199,7 +199,7 @@ func (w *world) verify(view string) {
 }
 
 func (w *world) refresh(expectations ...string) {
-	done, err := w.db.Refresh(w.ctx(), mvd.RefreshOptions{})
+	done, err := w.db.Refresh(w.ctx(), mvd.RefreshOptions{All: true})
 	require.NoError(w.t, err)
 	want := map[string]string{}
 	for _, e := range expectations {

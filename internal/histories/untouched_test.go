@@ -40,9 +40,9 @@ func TestRefreshNeedsNoUntouchedFactFile(t *testing.T) {
 					untouched := common(before, w.files("facts"))
 					require.GreaterOrEqual(t, len(untouched), 9)
 					w.restart(2)
-					_, err := w.refreshWithout(untouched, mvd.RefreshOptions{})
+					_, err := w.refreshWithout(untouched, mvd.RefreshOptions{All: true})
 					require.NoError(t, err, change)
-					_, err = w.refreshWithout(untouched, mvd.RefreshOptions{Full: true})
+					_, err = w.refreshWithout(untouched, mvd.RefreshOptions{All: true, Full: true})
 					require.Equal(t, fault.MissingFile, fault.CodeOf(err), "a recomputation must miss the files")
 					for name, sql := range views {
 						w.check(name, sql)
