@@ -111,6 +111,8 @@ func TestConfiguration(t *testing.T) {
 	t.Setenv("PYICEBERG_HOME", elsewhere)
 	writeFile(t, elsewhere+"/.pyiceberg.yaml", []byte("catalog: {my_lake: {uri: elsewhere}}"))
 	require.Equal(t, "elsewhere", uri())
+	_, err = configured("my_lak")
+	require.Contains(t, fault.Render(err), elsewhere+"/.pyiceberg.yaml: my_lake.")
 	t.Setenv("PYICEBERG_CATALOG__MY_LAKE__URI", "variable")
 	require.Equal(t, "variable", uri())
 

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -49,9 +51,11 @@ var addressKey = regexp.MustCompile(`(ur[il]|endpoint)$`)
 // variables. A catalog that is in no such file is sought in .iceberg-go.yaml.
 func configured(name string) (map[string]string, error) {
 	home, _ := os.UserHomeDir() // without one, that place is passed over
-	properties, err := fromFile(name, ".pyiceberg.yaml", os.Getenv("PYICEBERG_HOME"), home, ".")
+	properties, seen, err := fromFile(name, ".pyiceberg.yaml", os.Getenv("PYICEBERG_HOME"), home, ".")
 	if err == nil && len(properties) == 0 {
-		properties, err = fromFile(name, ".iceberg-go.yaml", os.Getenv("GOICEBERG_HOME"), home)
+		var also string
+		properties, also, err = fromFile(name, ".iceberg-go.yaml", os.Getenv("GOICEBERG_HOME"), home)
+		seen += also
 	}
 	if err != nil {
 		return nil, err
@@ -65,7 +69,7 @@ func configured(name string) (map[string]string, error) {
 	}
 	if len(properties) == 0 {
 		return nil, fault.New(fault.UndefinedObject, "catalog %q is not configured", name).
-			WithHint("Add %s, or describe the catalog in ~/.pyiceberg.yaml. The practice lake's catalog is '%s'.", propertiesExample, SandboxCatalog)
+			WithHint("%sAdd %s, or describe the catalog in ~/.pyiceberg.yaml. The practice lake's catalog is '%s'.", seen, propertiesExample, SandboxCatalog)
 	}
 	return properties, nil
 }
@@ -90,8 +94,9 @@ func flatten(properties map[string]string, key string, node *yaml.Node) {
 }
 
 // fromFile returns a catalog's properties from the first of dirs that has the file.
-func fromFile(name, file string, dirs ...string) (map[string]string, error) {
-	properties := map[string]string{}
+// seen starts a hint by saying which catalogs that file has.
+func fromFile(name, file string, dirs ...string) (properties map[string]string, seen string, _ error) {
+	properties = map[string]string{}
 	for _, dir := range dirs {
 		if dir == "" {
 			continue
@@ -102,23 +107,21 @@ func fromFile(name, file string, dirs ...string) (map[string]string, error) {
 			continue
 		}
 		if err != nil {
-			return nil, unreadable("configuration file", path, err)
+			return nil, "", unreadable("configuration file", path, err)
 		}
 		if err := textfile.Check(path, text); err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		var config struct {
 			Catalog map[string]map[string]yaml.Node `yaml:"catalog"`
 		}
 		if err := yaml.Unmarshal(text, &config); err != nil {
 			// The parser's message quotes the text, which may be a secret.
-			return nil, fault.New(fault.InvalidParameter, "configuration file %s is invalid%s", path, strings.Replace(yamlLine.FindString(err.Error()), "line", " at line", 1)).
-				WithHint("%sEach catalog is a name under the key \"catalog\", with its properties under the name.", textfile.Lookalike(text))
+			return nil, "", fault.New(fault.InvalidParameter, "configuration file %s is invalid%s", path, strings.Replace(yamlLine.FindString(err.Error()), "line", " at line", 1)).
+				WithHint("%sEach catalog is a name under the key \"catalog\", with its properties under the name. Indent with spaces, not tabs.", textfile.Lookalike(text))
 		}
-		var names []string
-		for candidate := range config.Catalog {
-			names = append(names, candidate)
-		}
+		names := slices.Sorted(maps.Keys(config.Catalog))
+		seen = choices(`The names under "catalog" in `+path, names) + " "
 		if match, ok := matchName(name, names); ok {
 			for key, node := range config.Catalog[match] {
 				flatten(properties, strings.ToLower(key), &node)
@@ -126,5 +129,5 @@ func fromFile(name, file string, dirs ...string) (map[string]string, error) {
 		}
 		break
 	}
-	return properties, nil
+	return properties, seen, nil
 }

@@ -34,9 +34,16 @@ func (s *session) reword(err error) error {
 		f = fault.New(f.Code, "column %q does not exist", strings.Join(written, "."))
 		name := written[len(written)-1]
 		candidates = slices.DeleteFunc(slices.Concat(s.columns, candidates), func(c string) bool { return c == "" || strings.EqualFold(c, name) })
-		if f.Hint = fault.Suggest(name, candidates); f.Hint == "" && cause.Subtype == "COLUMN_NOT_FOUND" && cause.Candidates != "" {
-			f.Hint = "The columns here include " + strings.ReplaceAll(cause.Candidates, ",", ", ") + "."
+		if f.Hint = fault.Suggest(name, candidates); f.Hint != "" {
+			break
 		}
+		if len(written) == 1 && strings.HasPrefix(s.query.Source[min(s.locate(original.Offset), len(s.query.Source)):], `"`) {
+			f.Hint = "Double quotes make a name; a string takes single quotes. "
+		}
+		if cause.Subtype == "COLUMN_NOT_FOUND" && cause.Candidates != "" {
+			f.Hint += "The columns here include " + strings.ReplaceAll(cause.Candidates, ",", ", ") + "."
+		}
+		f.Hint = strings.TrimSpace(f.Hint)
 	case f.Code == fault.UndefinedFunc && cause.Class == "Catalog":
 		f = fault.New(f.Code, "function %s does not exist", cause.Name)
 		f.Hint = fault.Suggest(cause.Name, candidates)

@@ -57,7 +57,7 @@ func (s *Server) loadCertificate() error {
 		pair, err := textfile.ReadKeyPair(cert, key)
 		if err != nil {
 			return fault.New(fault.InvalidParameter, "cannot load the certificate %s with the key %s: %w", cert, key, err).
-				WithHint("Both must be PEM files, and the key must have no passphrase.")
+				WithHint("Both must be readable PEM files, and the key must be the certificate's own, with no passphrase.")
 		}
 		s.certificate.Store(&pair)
 		return nil

@@ -20,6 +20,10 @@ func (p *parser) statement() ast.Statement {
 		return p.query()
 	case first.Is(sessionKeywords...):
 		return p.sessionStatement(span)
+	case first.Is("unload"), first.Is("copy") && p.copiesOut():
+		p.Fail(first.Pos, fault.Unsupported, "%s is not supported: the client saves a query's rows", strings.ToUpper(first.Text)).
+			Hint = "Run the SELECT with `psql --csv` or `mvd sql --format csv`."
+		return nil
 	case first.Is("insert", "update", "delete", "merge", "truncate", "copy", "optimize", "vacuum"):
 		p.refuseWrite(first, strings.ToUpper(first.Text))
 		return nil
@@ -42,6 +46,12 @@ func (p *parser) statement() ast.Statement {
 		return p.explain(span)
 	}
 	return nil
+}
+
+// copiesOut consumes a COPY statement, and reports whether it is COPY ... TO.
+func (p *parser) copiesOut() bool {
+	ts := p.nest("", token.Token{}, 0)
+	return ts.at(ts.find(0, "to", "from")).Is("to")
 }
 
 func (p *parser) refuseWrite(at token.Token, what string) {

@@ -41,7 +41,7 @@ func checkLength(script string, tokens []token.Token) error {
 	var err *fault.Error
 	switch {
 	case tokens[len(tokens)-1].End()-tokens[0].Pos > maxStatementBytes:
-		err = fault.New(fault.LimitExceeded, "the statement is longer than %d MB", maxStatementBytes>>20)
+		err = fault.New(fault.LimitExceeded, "the statement is longer than %d MiB", maxStatementBytes>>20)
 	case len(tokens) > maxTokens:
 		err = fault.New(fault.LimitExceeded, "the statement has more than %d words, values and symbols", maxTokens)
 	default:

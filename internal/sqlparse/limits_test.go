@@ -28,7 +28,7 @@ func TestLimits(t *testing.T) {
 		most  int
 		want  string
 	}{
-		{repeated("SELECT '", "x", "'", ""), maxStatementBytes - 9, "longer than 16 MB"},
+		{repeated("SELECT '", "x", "'", ""), maxStatementBytes - 9, "longer than 16 MiB"},
 		{repeated("SELECT a IN (", "1, ", "1)", ""), maxTokens/2 - 3, "more than 250000 words"},
 		{repeated("", "SELECT (", "1", ")"), maxNesting, "levels deep"},
 		{repeated("SELECT ", "CASE WHEN a THEN ", "1", " END"), maxNesting, "levels deep"},

@@ -68,7 +68,7 @@ func (p *parser) resolveWith(ts terms, ctes []string) (end int, scope []string) 
 			return len(ts), scope
 		}
 		inner := scope
-		scope = append(scope, name.Lower())
+		scope = append(scope, ast.FoldName(name.Value))
 		if recursive {
 			inner = scope
 		}
@@ -107,7 +107,7 @@ func (p *parser) resolveFrom(ts terms, ctes []string) terms {
 			t.Inner = p.resolveQuery(t.Inner, ctes, true)
 		case t.Is("("):
 			t.Inner = p.resolveFrom(t.Inner, ctes)
-		case !t.IsIdentifier(), ts.at(end).Is("(", ":"), end == i+1 && slices.Contains(ctes, t.Lower()):
+		case !t.IsIdentifier(), ts.at(end).Is("(", ":"), end == i+1 && slices.Contains(ctes, ast.FoldName(t.Value)):
 		default:
 			t = p.tableTerm(ts[i:end])
 			t.Aliased = prefixed || ts.at(end).Is("as") || ts.at(end).IsIdentifier()
