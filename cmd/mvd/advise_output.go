@@ -194,7 +194,7 @@ func adviceRows(advice *advise.Advice, narrow bool) *result.Rows {
 
 func (a *app) printLog(entries []advise.Entry) error {
 	fields := []vector.Field{
-		column("runs", vector.BigInt), column("total_ms", vector.Double), column("last_run", vector.TimestampTZ),
+		column("runs", vector.BigInt), column("total_seconds", vector.Double), column("last_run", vector.TimestampTZ),
 		column("query", vector.String),
 	}
 	a.format = cmp.Or(a.format, output.Table)
@@ -204,7 +204,7 @@ func (a *app) printLog(entries []advise.Entry) error {
 			e.SQL = shortened(e.SQL, 160)
 		}
 		b.Cols[0].AppendInt(e.Runs)
-		b.Cols[1].AppendFloat(float64(e.Took.Microseconds()) / 1000)
+		b.Cols[1].AppendFloat(float64(e.Took.Microseconds()) / 1e6)
 		b.Cols[2].AppendInt(e.Last.Truncate(time.Second).UnixMicro())
 		b.Cols[3].AppendBytes([]byte(e.SQL))
 		b.Len++

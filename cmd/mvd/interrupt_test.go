@@ -30,6 +30,8 @@ func TestCtrlCEndsACommandThatWaits(t *testing.T) {
 		require.NoError(t, cmd.Start())
 		awaitWork()
 		require.NoError(t, cmd.Process.Signal(os.Interrupt))
+		// A command that ignores the signal is killed, and so has another status.
+		defer time.AfterFunc(20*time.Second, cancel).Stop()
 		require.EqualError(t, cmd.Wait(), "exit status 1")
 		require.True(t, strings.HasSuffix(stderr.String(), "Error: interrupted\n"), stderr.String())
 	}

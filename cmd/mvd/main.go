@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -86,6 +88,7 @@ go to standard error. The exit code is 0, 1 on failure, or 2 on bad usage.`,
 			return nil
 		},
 	}
+	root.SetFlagErrorFunc(plainFlagError)
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -110,6 +113,24 @@ func (a *app) action(work func(ctx context.Context, args []string) error) func(*
 		a.started = true
 		return work(cmd.Context(), args)
 	}
+}
+
+// plainFlagError words a flag's bad number without the names of Go's functions.
+func plainFlagError(_ *cobra.Command, err error) error {
+	number, ok := errors.AsType[*strconv.NumError](err)
+	if !ok {
+		return err
+	}
+	want := "a whole number"
+	switch {
+	case number.Func == "ParseBool":
+		want = "true or false"
+	case errors.Is(number, strconv.ErrRange):
+		want = "a smaller number"
+	case number.Func == "ParseUint":
+		want += ", 0 or more"
+	}
+	return errors.New(strings.Replace(err.Error(), number.Error(), "expected "+want, 1))
 }
 
 // arguments checks the number of a command's arguments, and names what is missing.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -76,9 +75,9 @@ func TestLifeOfAView(t *testing.T) {
 
 	var entry struct{ Snapshots string }
 	require.NoError(t, json.Unmarshal([]byte(s.prints("history", "totals", "--limit", "1", "--format", "json")), &entry))
-	var steps []struct{ From int64 }
+	var steps []struct{ From string }
 	require.NoError(t, json.Unmarshal([]byte(entry.Snapshots), &steps))
-	from := strconv.FormatInt(steps[0].From, 10)
+	from := steps[0].From
 	require.ElementsMatch(t, []string{"region,n,_weight", "south,5,-1", "south,10,1"},
 		strings.Fields(s.prints("changes", "lake.sales", "--from", from, "--format", "csv")))
 	require.Contains(t, s.prints("changes", "lake.sales", "--from", from, "--files"), ".parquet")
@@ -125,6 +124,10 @@ func TestBadUsage(t *testing.T) {
 		require.Contains(t, s.fails(exitUsage, strings.Fields(line)...), "--help", line)
 	}
 	require.Contains(t, s.fails(exitFailure, "sql", "-f", "missing.sql"), "missing.sql")
+	require.Contains(t, s.fails(exitUsage, "changes", "t", "--from", "2026-01-01"), `"--from" flag: expected a whole number`)
+	for _, line := range []string{"verify", "refresh --all", "status", "history", "explain v", "changes s.t --from 0"} {
+		require.Contains(t, s.fails(exitFailure, strings.Fields(line)...), "is not a state directory", line)
+	}
 	require.Contains(t, s.prints(), "demo")
 	require.Contains(t, s.prints("version"), "mvd ")
 	require.NoDirExists(t, s.dir)
@@ -139,6 +142,9 @@ func TestErrorsNameTheirCause(t *testing.T) {
 	for _, sql := range []string{"SELECT * FROM sales", "SELECT * FROM shop.sales", "CREATE MATERIALIZED VIEW v AS SELECT n FROM Sales"} {
 		require.Contains(t, s.fails(exitFailure, "sql", "-c", sql), `Did you mean "lake.sales"?`, sql)
 	}
+	require.Contains(t, s.fails(exitFailure, "sql", "-c", `SELECT n FROM lake.sales WHERE region = "north"`), "single quotes")
+	require.Equal(t, "n\n2\n", s.prints("sql", "--format", "csv", "-c",
+		`CREATE MATERIALIZED VIEW "É" AS SELECT * FROM totals; WITH "é" AS (SELECT 1) SELECT count(*) AS n FROM "É"`))
 	require.Contains(t, s.fails(exitFailure, "sql", "-c", "SELECT 2147483647 + n FROM lake.sales"), "Cast to a wider type")
 	require.Contains(t, s.fails(exitFailure, "sql", "-c", "SELECT count(*)\nFROM lake.sales WHERE regoin = 'x'"), "line 2, column 23")
 	require.Contains(t, s.fails(exitFailure, "sql", "-c", "CREATE MATERIALIZED VIEW v AS\nSELECT n FROM lake.sales WHERE n > > 1"), "line 2, column")
@@ -234,6 +240,7 @@ func TestProgressShowsOnlyForLongWork(t *testing.T) {
 
 func TestMemoryLimit(t *testing.T) {
 	s := newShell(t)
+	s.prints("sql", "-c", "SELECT 1")
 	t.Setenv("GOMEMLIMIT", "")
 	heapLimit := func(args ...string) int64 {
 		s.prints(args...)

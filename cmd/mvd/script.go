@@ -87,7 +87,7 @@ func (a *app) readScript(name string) (string, error) {
 		return "", fault.New(fault.IO, "cannot read the SQL: %w", err)
 	}
 	if len(raw) > maxScriptBytes {
-		return "", fault.New(fault.LimitExceeded, "the script is longer than %d MB", maxScriptBytes>>20).WithHint("Split it into several files.")
+		return "", fault.New(fault.LimitExceeded, "the script is longer than %d MiB", maxScriptBytes>>20).WithHint("Split it into several files.")
 	}
 	text, err := textfile.Decode(raw)
 	return string(text), err

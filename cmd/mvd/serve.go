@@ -109,7 +109,7 @@ func (f *serveFlags) serve(parent context.Context, meanwhile func(context.Contex
 			}
 		case <-ctx.Done():
 			stop() // so that a second signal ends the process
-			log.Info("stopping")
+			log.Info("stopping once running statements end; a second signal ends mvd at once", "timeout", settings.ShutdownTimeout)
 			return group.Wait()
 		}
 	}

@@ -48,7 +48,7 @@ func TestNothingDrivesTheTerminal(t *testing.T) {
 	s.onTerminal(1, "sql", "-c", "SELECT '"+strings.ReplaceAll(hostile, "\r", "")+"', FROM FROM") // only the last line is shown
 	s.onTerminal(1, "sql", "-c", "SELECT region::INT FROM lake.sales WHERE region LIKE '<%'")
 	s.onTerminal(1, "sql", "-f", hostile+"\x9b")
-	s.onTerminal(0, "status", "--dir", filepath.Join(t.TempDir(), hostile))
+	s.onTerminal(1, "status", "--dir", filepath.Join(t.TempDir(), hostile))
 	s.onTerminal(2, "status", "--"+hostile)
 	s.onTerminal(2, hostile)
 

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -164,10 +166,27 @@ func (u *userTool) readPassword() (string, error) {
 		}
 		return line, err
 	}
+	terminal := int(u.stdin.(*os.File).Fd())
+	echoing, err := term.GetState(terminal)
+	if err != nil {
+		return "", err
+	}
+	// Ctrl-C would otherwise leave the terminal without its echo.
+	interrupt := make(chan os.Signal, 1)
+	signal.Notify(interrupt, os.Interrupt, syscall.SIGTERM)
+	defer close(interrupt)
+	defer signal.Stop(interrupt)
+	go func() {
+		if _, arrived := <-interrupt; arrived {
+			_ = term.Restore(terminal, echoing) // nothing else is left to try
+			u.say("")
+			u.abandon()
+		}
+	}()
 	var typed [2]string
 	for i, prompt := range []string{"Password: ", "Again: "} {
 		_, _ = fmt.Fprint(u.stderr, prompt) // as in say
-		line, err := term.ReadPassword(int(u.stdin.(*os.File).Fd()))
+		line, err := term.ReadPassword(terminal)
 		if u.say(""); err != nil {
 			return "", err
 		}
