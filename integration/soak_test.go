@@ -223,6 +223,12 @@ func TestSoak(t *testing.T) {
 		}
 	}
 
+	copied := &user{t: t, dir: filepath.Join(t.TempDir(), "backup")}
+	write(soakChange(2)) // so that the server has refreshes to make meanwhile
+	u.run("backup", copied.dir)
+	copied.run("refresh", "by_region", "stored_join", "ranked")
+	copied.run("verify")
+
 	u.run("refresh", "--all")
 	u.run("verify")
 	require.Equal(t, u.sql("SELECT * FROM published ORDER BY 1"), u.sql("SELECT * FROM shop.published ORDER BY 1"))
