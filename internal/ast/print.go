@@ -14,6 +14,23 @@ func Format(n Node) string {
 	return p.String()
 }
 
+// Spelling returns [Format] in a form that ignores the case of names, but not of strings.
+func Spelling(n Node) string {
+	text := []byte(Format(n))
+	var quote byte
+	for i, c := range text {
+		switch {
+		case quote == 0 && (c == '\'' || c == '"'):
+			quote = c
+		case c == quote:
+			quote = 0
+		case quote != '\'' && 'A' <= c && c <= 'Z':
+			text[i] += 'a' - 'A'
+		}
+	}
+	return string(text)
+}
+
 // FormatName returns name as it must be written in a statement: quoted only if need be.
 func FormatName(name string) string {
 	if tokens, err := token.Scan(name); err == nil && len(tokens) == 1 &&
@@ -173,7 +190,11 @@ func (c *Column) print(p *printer) {
 }
 
 func (e *Part) print(p *printer) {
-	p.enclosed(e.Of)
+	if _, bracketed := e.Of.(*Subquery); bracketed {
+		e.Of.print(p)
+	} else {
+		p.enclosed(e.Of)
+	}
 	if e.Index == nil {
 		p.text(".", FormatName(e.Member.Name))
 		return

@@ -139,8 +139,8 @@ func (c clause) setOf(groups *aggregation, n ast.Expr) (groupingSet, error) {
 	}
 	i := slices.Index(groups.keyCols, col)
 	if i == len(groups.written) {
-		groups.written = append(groups.written, keySpelling{text: spelling(n), meaning: spelling(c.selected(n))})
-	} else if groups.written[i].text != spelling(n) {
+		groups.written = append(groups.written, keySpelling{text: ast.Spelling(n), meaning: ast.Spelling(c.selected(n))})
+	} else if groups.written[i].text != ast.Spelling(n) {
 		return nil, twoSpellings(n)
 	}
 	return groupingSet{i}, nil
@@ -148,8 +148,6 @@ func (c clause) setOf(groups *aggregation, n ast.Expr) (groupingSet, error) {
 
 // keySpelling is a key as GROUP BY spells it, and with an ordinal or alias looked up.
 type keySpelling struct{ text, meaning string }
-
-func spelling(n ast.Expr) string { return ast.FoldName(ast.Format(n)) }
 
 func twoSpellings(n ast.Expr) error {
 	return unsupported("%s as a second spelling of a key of grouping sets", ast.Format(n))
@@ -178,7 +176,7 @@ func (c clause) selected(key ast.Expr) ast.Expr {
 // of a key if DuckDB might compute that from other keys, which other sets lack.
 func (c clause) keyFor(groups *aggregation, n ast.Expr, e expr.Expr) (expr.Expr, error) {
 	i, ok := groups.keys.at[e.String()]
-	if _, plain := e.(*expr.Column); ok && !plain && groups.sets != nil && spelling(c.selected(n)) != groups.written[i].meaning {
+	if _, plain := e.(*expr.Column); ok && !plain && groups.sets != nil && ast.Spelling(c.selected(n)) != groups.written[i].meaning {
 		if others := slices.Delete(slices.Clone(groups.keys.exprs), i, i+1); slices.ContainsFunc(others, func(k expr.Expr) bool { return hasPart(e, k) }) {
 			return nil, twoSpellings(n)
 		}

@@ -3,7 +3,6 @@ package publish
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/mvd/mvd/internal/ast"
 	"github.com/mvd/mvd/internal/expr"
@@ -54,8 +53,8 @@ func itemOf(items []ast.SelectItem, key ast.Expr) int {
 		ordinal, _ := strconv.Atoi(literal.Value) // 0 for any other constant
 		return ordinal - 1
 	}
-	text := ast.Format(key)
-	if i := slices.IndexFunc(items, func(item ast.SelectItem) bool { return strings.EqualFold(ast.Format(item.Expr), text) }); i >= 0 {
+	text := ast.Spelling(key)
+	if i := slices.IndexFunc(items, func(item ast.SelectItem) bool { return ast.Spelling(item.Expr) == text }); i >= 0 {
 		return i
 	}
 	column, ok := key.(*ast.Column)

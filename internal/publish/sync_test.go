@@ -155,6 +155,7 @@ func TestGroupKey(t *testing.T) {
 		"SELECT a + 1, sum(b) FROM t GROUP BY a + 1":           {true, false},
 		"SELECT sum(b) + 1, a FROM t GROUP BY ALL":             {false, true},
 		"SELECT a, sum(b) FROM t GROUP BY ROLLUP (a)":          {true, false},
+		"SELECT a = 'x', a = 'X' FROM t GROUP BY 1, a = 'X'":   {true, true},
 		"SELECT min(a), max(a) FROM t":                         {false, false},
 		"SELECT a, sum(b) FROM t GROUP BY a, c":                nil,
 		"SELECT t.a, sum(b) FROM t, u GROUP BY t.a, u.a":       nil,

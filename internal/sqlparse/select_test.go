@@ -40,6 +40,7 @@ func TestExpressionTrees(t *testing.T) {
 		"position('a' IN x)":                  "strpos(x, 'a')",
 		"trim(leading 'x' from y)":            "ltrim(y, 'x')",
 		"a NOT IN (SELECT b FROM u)":          "NOT (a = ANY (SELECT b FROM u))",
+		"(SELECT b).c":                        "(SELECT b).c",
 		"lag(a) IGNORE NULLS OVER ()":         "lag(a IGNORE NULLS) OVER ()",
 		`"current_user" || "SysDate"`:         `"current_user" || "SysDate"`,
 		"approximate count(distinct a)":       "count(DISTINCT a)",
