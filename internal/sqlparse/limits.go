@@ -114,7 +114,8 @@ func (s *scale) weigh(ts terms, seen *aliases) (weight int) {
 			s.limit(countSets(ts[i+2:ts.find(i+2, fromEnds...)]), maxGroupingSets, t,
 				"GROUP BY makes more than %d grouping sets", "List those that you need with GROUPING SETS.")
 		case t.Is("between"):
-			weight += weight - before
+			// Two copies count as three, because DuckDB takes quadratic time over these.
+			weight += 2 * (weight - before)
 		case t.Is("in") && !isSubquery(ts.at(i+1)):
 			// A short list becomes a comparison with each value.
 			if values := terms(ts.at(i + 1).Inner); len(values) > 1 {

@@ -43,7 +43,7 @@ func TestLimits(t *testing.T) {
 		{repeated("SELECT 1 FROM t GROUP BY ROLLUP (a), CUBE (a", ", a", ")", ""), 10, "grouping sets"},
 		{repeated("SELECT ", "nullif(", "a", ", 0)"), 12, "written out"},
 		{repeated("SELECT ", "trunc(", "a", ")"), 12, "written out"},
-		{repeated("SELECT ", "(", "a", " BETWEEN b AND c)"), 15, "written out"},
+		{repeated("SELECT ", "(", "a", " BETWEEN b AND c)"), 10, "written out"},
 		{repeated("SELECT ", "(", "a", " IN (b, c, d))"), 9, "written out"},
 		{repeated("SELECT ", "CASE ", "a", " WHEN 1 THEN 2 WHEN 2 THEN 1 END"), 14, "written out"},
 		{func(n int) string { return "SELECT 1 x0" + series(n, ", x%d + x%[1]d x%[2]d") }, 14, "written out"},
