@@ -118,9 +118,16 @@ func (n TableName) String() string {
 // Key returns TableKey and then the Ref, so that two states of a table differ.
 func (n TableName) Key() string { return n.TableKey() + n.Ref.String() }
 
-// TableKey returns "schema.name", or "name" alone, in lower case.
+// TableKey returns "schema.name", or "name" alone, in lower case. A part is
+// quoted if it could pass for two.
 func (n TableName) TableKey() string {
-	return strings.ToLower(TableName{Schema: n.Schema, Name: n.Name}.String())
+	part := func(name string) string {
+		if strings.ContainsAny(name, `."`) {
+			return token.QuoteName(name)
+		}
+		return name
+	}
+	return strings.ToLower(TableName{Schema: part(n.Schema), Name: part(n.Name)}.String())
 }
 
 // InViewSchema reports whether n has no schema, or [ViewSchema].

@@ -211,6 +211,8 @@ func TestPrepareAndExecute(t *testing.T) {
 		"EXECUTE p (NULL, '2', '')", "NULL,2,",
 		"EXECUTE p ('x', 1, '')", "!22P02",
 		"EXECUTE p (1)", "!42601",
+		"PREPARE due (interval, int) AS SELECT day(d + INTERVAL '1 month'), day(d + $1), day(dateadd(day, $2, d)) FROM (VALUES (DATE '2024-03-02')) v(d)", "PREPARE",
+		"EXECUTE due ('30 days', 30)", "2,1,1",
 		"EXECUTE p (1, , 3)", "!42601",
 		"EXECUTE p (1, 2, 3", "!42601",
 		"EXECUTE p ($1, 2, 3)", "!42P02",

@@ -80,6 +80,17 @@ func DatePart(name string) (string, bool) {
 	return name, false
 }
 
+// UnitDays returns the days in a unit of time, at 30 to a month, and whether it consists of
+// months. It returns 0 for any other name.
+func UnitDays(name string) (days float64, calendar bool) {
+	name, _ = DatePart(name)
+	u := unitNamed(name)
+	if u == nil {
+		return 0, false
+	}
+	return float64(u.length.months*30+u.length.days) + float64(u.length.micros)/microsPerDay, u.length.months != 0
+}
+
 // truncate returns the start of the unit that m lies in.
 func (u *unit) truncate(m moment) moment {
 	switch length := u.length; {

@@ -131,7 +131,10 @@ func orderByOutput(s *ast.Select, out *output) ([]sortTerm, error) {
 		if name, ok := bareName(item.Expr); ok {
 			i = slices.IndexFunc(out.names, func(n string) bool { return ast.SameName(n, name) })
 		} else if first := ast.FirstItems(s.Body); i < 0 && len(first) == len(out.cols) {
-			i = slices.IndexFunc(first, func(w ast.SelectItem) bool { return ast.Spelling(w.Expr) == ast.Spelling(item.Expr) })
+			spelled := func(w ast.SelectItem) bool { return ast.Spelling(w.Expr) == ast.Spelling(item.Expr) }
+			if i = slices.IndexFunc(first, spelled); slices.ContainsFunc(first[i+1:], spelled) {
+				i = -1 // they may differ in the case of a map's key
+			}
 		}
 		if i < 0 {
 			return nil, unsupported("ORDER BY %s after a set operation", ast.Format(item.Expr))

@@ -207,6 +207,9 @@ func (s *session) pathOf(relation string) []string {
 
 // spell returns q as DuckDB gets it.
 func (s *session) spell(q *ast.Query) (sql string, locate func(offset int) int) {
+	if s.why != describing {
+		q = withIntervalsApart(q)
+	}
 	return ast.ToDuckDBMapped(q, ast.Rewrite{Function: expr.Spelling, Table: func(n ast.TableName) string {
 		return duck.Ident(s.pathOf(s.relationOf(n))...)
 	}})
