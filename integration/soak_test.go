@@ -24,13 +24,13 @@ import (
 
 var (
 	soakDuration = flag.Duration("soak", 0, "how long TestSoak runs; without it, a few rounds with no pause")
+	soakPace     = flag.Duration("soak.pace", 1500*time.Millisecond, "the least time of one of TestSoak's rounds")
 	soakSamples  = flag.String("soak.samples", "", "the CSV file for TestSoak's samples")
 )
 
 const (
 	soakRows       = 4000
 	soakBatch      = 40
-	soakPace       = 1500 * time.Millisecond
 	soakFewRounds  = 18
 	soakCyclesOf   = 6 // rounds, after which the table has its size again
 	soakTableShape = `TBLPROPERTIES ('format-version' = '%d', 'write.delete.mode' = 'merge-on-read',
@@ -203,7 +203,7 @@ func TestSoak(t *testing.T) {
 
 	watch := newGauges(t, u.dir, server)
 	for round, start := 0, time.Now(); round < soakFewRounds || time.Since(start) < *soakDuration; round++ {
-		next := time.After(min(soakPace, *soakDuration))
+		next := time.After(min(*soakPace, *soakDuration))
 		write(soakChange(round))
 		visitSQL(t, server, round)
 		visitHTTP(t, server, round)
