@@ -127,11 +127,14 @@ func level(samples []map[string]float64, name string) float64 {
 	return values[len(values)/4]
 }
 
-// requireFlat takes the first third of the samples for the warm-up.
+// requireFlat takes the first third of the time for the warm-up.
 func (g *gauges) requireFlat(slowToo bool) {
-	third := len(g.samples) / 3
+	after := func(thirds float64) int {
+		end := g.samples[len(g.samples)-1]["seconds"]
+		return slices.IndexFunc(g.samples, func(s map[string]float64) bool { return s["seconds"] >= end*thirds/3 })
+	}
 	for _, each := range soakGauges {
-		middle, last := level(g.samples[third:2*third], each.name), level(g.samples[2*third:], each.name)
+		middle, last := level(g.samples[after(1):max(after(2), after(1)+1)], each.name), level(g.samples[after(2):], each.name)
 		g.t.Logf("%-30s %12.0f, then %12.0f", each.name, middle, last)
 		if slowToo || !each.slow {
 			assert.LessOrEqual(g.t, last-middle, each.slack, "%s grows", each.name)

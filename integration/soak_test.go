@@ -24,15 +24,16 @@ import (
 
 var (
 	soakDuration = flag.Duration("soak", 0, "how long TestSoak runs; without it, a few rounds with no pause")
-	soakPace     = flag.Duration("soak.pace", 1500*time.Millisecond, "the least time of one of TestSoak's rounds")
 	soakSamples  = flag.String("soak.samples", "", "the CSV file for TestSoak's samples")
 )
 
 const (
 	soakRows       = 4000
 	soakBatch      = 40
+	soakPace       = 1500 * time.Millisecond
 	soakFewRounds  = 18
-	soakCyclesOf   = 6 // rounds, after which the table has its size again
+	soakRushed     = 2000 // rounds without a pause, which fill the query log and the caches
+	soakCyclesOf   = 6    // rounds, after which the table has its size again
 	soakTableShape = `TBLPROPERTIES ('format-version' = '%d', 'write.delete.mode' = 'merge-on-read',
 		'write.metadata.delete-after-commit.enabled' = 'true', 'write.metadata.previous-versions-max' = '10')`
 )
@@ -90,6 +91,11 @@ func soakQueries(round int) (good, bad []string) {
 }
 
 const soakEndless = "SELECT count(*) FROM stored_join a, stored_join b, stored_join c WHERE hash(a.id, b.id, c.id) = 1"
+
+// DuckDB remembers its last 32,768 buffers or more, even once they are freed. That is
+// about 10 MB, which rounds alone would take an hour to reach, and this query a second.
+const soakManyBuffers = `WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM (SELECT i FROM r GROUP BY i::varchar, i) WHERE i < 50000)
+	SELECT count(*) FROM r, overall`
 
 // visitSQL is a client of the SQL port. It leaves statements prepared, and every
 // other time a transaction open and no goodbye.
@@ -203,7 +209,10 @@ func TestSoak(t *testing.T) {
 
 	watch := newGauges(t, u.dir, server)
 	for round, start := 0, time.Now(); round < soakFewRounds || time.Since(start) < *soakDuration; round++ {
-		next := time.After(min(*soakPace, *soakDuration))
+		next := time.After(min(soakPace, *soakDuration))
+		if round == soakFewRounds {
+			run(soakManyBuffers)
+		}
 		write(soakChange(round))
 		visitSQL(t, server, round)
 		visitHTTP(t, server, round)
@@ -216,7 +225,9 @@ func TestSoak(t *testing.T) {
 			run("DROP MATERIALIZED VIEW " + passing + " PURGE")
 			write("DROP TABLE shop." + passing + "_source")
 		}
-		<-next
+		if round >= soakRushed || time.Since(start) > *soakDuration/3 {
+			<-next
+		}
 		watch.sample()
 		if round%400 == 399 {
 			u.run("verify")
