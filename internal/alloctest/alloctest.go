@@ -6,10 +6,14 @@ import (
 	"testing"
 )
 
+// allowance multiplies every limit.
+var allowance = 1
+
 // Within calls f, and fails if the process allocated more than limit bytes
 // meanwhile, garbage included. No other test may be running.
 func Within(t testing.TB, limit int, f func()) {
 	t.Helper()
+	limit *= allowance
 	before := allocated()
 	f()
 	if used := allocated() - before; used > uint64(limit) {
