@@ -81,11 +81,7 @@ func allOverloads() map[string][]overload {
 const variantGetMacro = `CREATE MACRO %[1]s(v, path) AS mvd_%[1]s(v, path, 'variant', NULL::` + variantName + `),
 	(v, path, type) AS cast_to_type(mvd_%[1]s(v, path, type, mvd_null_of(type)), mvd_null_of(type))`
 
-// Unfoldable names a macro that gives its argument, which DuckDB then cannot take for a constant.
-const Unfoldable = "mvd_unfoldable"
-
 var functionMacros = []string{
-	`CREATE MACRO ` + Unfoldable + `(x) AS CASE WHEN random() < 2 THEN x END`,
 	// CREATE MACRO tries its body, where json_transform would refuse a parameter
 	// for not being constant. This stands in for it meanwhile.
 	`CREATE MACRO json_transform(text, structure) AS NULL::VARCHAR`,
