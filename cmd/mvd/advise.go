@@ -71,6 +71,9 @@ func (a *app) advise(ctx context.Context, flags adviseFlags) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := a.requireState(); err != nil {
+		return err
+	}
 	e, err := engine.Open(engine.Config{Dir: a.dir, Memory: a.memory, Notice: a.notice})
 	if err != nil {
 		return err

@@ -86,13 +86,20 @@ func (a *app) withDB(work func(*mvd.DB) error) error {
 	return errors.Join(work(db), db.Close())
 }
 
-// dbAction is action for a command that does one thing with a state directory. It makes
-// none, so that a mistyped path does not pass for a directory in which all is well.
+// requireState keeps a mistyped path from passing for a directory in which all is well.
+func (a *app) requireState() error {
+	if store.Exists(a.dir) {
+		return nil
+	}
+	return fault.New(fault.InvalidParameter, "%s is not a state directory", a.dir).
+		WithHint("Name the right one with --dir, or create a view there with `mvd sql`.")
+}
+
+// dbAction is action for a command that does one thing with a state directory that exists.
 func (a *app) dbAction(work func(ctx context.Context, db *mvd.DB, args []string) error) func(*cobra.Command, []string) error {
 	return a.action(func(ctx context.Context, args []string) error {
-		if !store.Exists(a.dir) {
-			return fault.New(fault.InvalidParameter, "%s is not a state directory", a.dir).
-				WithHint("Name the right one with --dir, or create a view there with `mvd sql`.")
+		if err := a.requireState(); err != nil {
+			return err
 		}
 		return a.withDB(func(db *mvd.DB) error {
 			return interruptible(ctx, a.abandon, func(ctx context.Context) error { return work(ctx, db, args) })

@@ -125,7 +125,7 @@ func TestBadUsage(t *testing.T) {
 	}
 	require.Contains(t, s.fails(exitFailure, "sql", "-f", "missing.sql"), "missing.sql")
 	require.Contains(t, s.fails(exitUsage, "changes", "t", "--from", "2026-01-01"), `"--from" flag: expected a whole number`)
-	for _, line := range []string{"verify", "refresh --all", "status", "history", "explain v", "changes s.t --from 0"} {
+	for _, line := range []string{"verify", "refresh --all", "status", "history", "explain v", "changes s.t --from 0", "advise", "advise --show-log"} {
 		require.Contains(t, s.fails(exitFailure, strings.Fields(line)...), "is not a state directory", line)
 	}
 	require.Contains(t, s.prints(), "demo")
