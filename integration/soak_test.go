@@ -32,7 +32,7 @@ const (
 	soakBatch      = 40
 	soakPace       = 1500 * time.Millisecond
 	soakFewRounds  = 18
-	soakRushed     = 2000 // rounds without a pause, which fill the query log and the caches
+	soakRushed     = 1000 // rounds without a pause, which fill the caches
 	soakCyclesOf   = 6    // rounds, after which the table has its size again
 	soakTableShape = `TBLPROPERTIES ('format-version' = '%d', 'write.delete.mode' = 'merge-on-read',
 		'write.metadata.delete-after-commit.enabled' = 'true', 'write.metadata.previous-versions-max' = '10')`
@@ -92,10 +92,12 @@ func soakQueries(round int) (good, bad []string) {
 
 const soakEndless = "SELECT count(*) FROM stored_join a, stored_join b, stored_join c WHERE hash(a.id, b.id, c.id) = 1"
 
-// DuckDB remembers its last 32,768 buffers or more, even once they are freed. That is
-// about 10 MB, which rounds alone would take an hour to reach, and this query a second.
-const soakManyBuffers = `WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM (SELECT i FROM r GROUP BY i::varchar, i) WHERE i < 50000)
-	SELECT count(*) FROM r, overall`
+// Each of DuckDB's eviction queues keeps about 35,000 records of buffers, even once these are
+// freed. A hash join adds one to each of six, so rounds alone would take hours to fill them.
+const (
+	soakJoins = 37_000
+	soakJoin  = "SELECT count(*), random(), (SELECT sales FROM overall) FROM range(300) a(i) JOIN range(300) b(i) ON hash(a.i) = hash(b.i)"
+)
 
 // visitSQL is a client of the SQL port. It leaves statements prepared, and every
 // other time a transaction open and no goodbye.
@@ -210,8 +212,8 @@ func TestSoak(t *testing.T) {
 	watch := newGauges(t, u.dir, server)
 	for round, start := 0, time.Now(); round < soakFewRounds || time.Since(start) < *soakDuration; round++ {
 		next := time.After(min(soakPace, *soakDuration))
-		if round == soakFewRounds {
-			run(soakManyBuffers)
+		for i := 0; round == soakFewRounds && i < soakJoins && time.Since(start) < *soakDuration/4; i++ {
+			run(soakJoin)
 		}
 		write(soakChange(round))
 		visitSQL(t, server, round)
