@@ -144,7 +144,7 @@ func TestToDuckDB(t *testing.T) {
 		"SELECT s.t.a, LEN(len) FROM s.t -- s.t":  `SELECT "t"."a", length(len) AS "len" FROM scan('s.t') AS "t"`,
 		"SELECT 'FROM v' x FROM v len(a)":         `SELECT 'FROM v' x FROM scan('v') len(a)`,
 		"SELECT a.t.x, b.t.x FROM a.t, b.t":       `SELECT "a.t"."x", "b.t"."x" FROM scan('a.t') AS "a.t", scan('b.t') AS "b.t"`,
-		`SELECT TOP 1 * FROM"a""b"WHERE x!=-1`:    `SELECT * FROM scan('a"b') AS "a""b"WHERE x!= -1 LIMIT 1`,
+		`SELECT TOP 1 * FROM"a""b"WHERE x!=-1`:    `SELECT * FROM scan('"a""b"') AS "a""b"WHERE x!= -1 LIMIT 1`,
 		"SELECT a/**/b, 1-/**/-1 c FROM (FROM v)": `SELECT a b, 1- -1 c FROM (FROM scan('v') AS "v")`,
 	} {
 		require.Equal(t, want, ast.ToDuckDB(mustQuery(t, text), rewrite), text)
