@@ -345,7 +345,9 @@ func TestSnapshotsExpireAtEachPoint(t *testing.T) {
 				f.exec("REFRESH MATERIALIZED VIEW v")
 				require.Equal(t, after, f.rowsOf("v"))
 			}
-			require.Greater(t, failures, 2)
+			if mode != "copy_on_write" { // which leaves no deletes for the compaction to apply
+				require.Greater(t, failures, 2)
+			}
 		})
 	}
 }

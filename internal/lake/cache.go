@@ -119,7 +119,10 @@ func (c *cache) put(key cacheKey, value any, size int) {
 // says that a file is not as they describe it. Most have no checksum, so the damage
 // may be theirs, and they must be read again once they are mended.
 func (t *Table) doubt(err *error) {
-	if code := fault.CodeOf(*err); code != fault.MissingFile && code != fault.DamagedFile {
+	switch fault.CodeOf(*err) {
+	case fault.MissingFile, fault.DamagedFile:
+	case fault.IO, fault.Unsupported: // a damaged path may be invalid, and a damaged format unknown
+	default:
 		return
 	}
 	c := t.lake.cache

@@ -25,6 +25,11 @@ func (s *session) reword(err error) error {
 		s.engine.retire(s.instance)
 	}
 	f := cause.Fault("")
+	if f.Code == fault.Internal && !cause.Fatal() && len(s.files) > 0 {
+		// DuckDB's Parquet reader raises errors of no class, such as "Out of buffer".
+		return fault.New(fault.DamagedFile, "a Parquet file seems to be damaged: %w", cause).
+			WithHint("Restore the file, or roll the table back to a snapshot without it.")
+	}
 	if s.locate == nil || original.Source != s.sql {
 		return f
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mvd/mvd/internal/fault"
 	"github.com/mvd/mvd/internal/lake"
+	"github.com/mvd/mvd/internal/lake/write"
 )
 
 // removers is how many files are removed at once.
@@ -117,12 +118,11 @@ func (v *inventory) addSnapshot(snapshot table.Snapshot, withData bool) error {
 		if !v.add(m.FilePath()) || !withData {
 			continue
 		}
-		for entry, err := range m.Entries(v.io, false) {
-			if errors.Is(err, fs.ErrNotExist) {
-				break
-			} else if err != nil {
-				return err
-			}
+		entries, err := write.ReadEntries(m, v.io, false)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for _, entry := range entries {
 			v.add(entry.DataFile().FilePath())
 		}
 	}

@@ -119,14 +119,9 @@ func (t *Table) manifests() ([]manifest, error) {
 		}
 	}
 	// The file system has a context of its own.
-	err = inParallel(context.Background(), unread, func(m *manifest) error {
-		for entry, err := range m.Entries(t.fs, true) {
-			if err != nil {
-				return decodeError(m.FilePath(), err)
-			}
-			m.live = append(m.live, entry)
-		}
-		return nil
+	err = inParallel(context.Background(), unread, func(m *manifest) (err error) {
+		m.live, err = ReadEntries(m.ManifestFile, t.fs, true)
+		return decodeError(m.FilePath(), err)
 	})
 	if err != nil {
 		return nil, err

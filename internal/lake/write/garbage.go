@@ -62,15 +62,13 @@ func (t *Table) reachable(ctx context.Context, snapshots []table.Snapshot, known
 		return nil, err
 	}
 	return paths, inParallel(ctx, slices.Collect(maps.Values(manifests)), func(m iceberg.ManifestFile) error {
-		for entry, err := range m.Entries(t.fs, true) {
-			if err != nil {
-				return failure(m.FilePath(), err)
-			}
-			mu.Lock()
+		entries, err := ReadEntries(m, t.fs, true)
+		mu.Lock()
+		defer mu.Unlock()
+		for _, entry := range entries {
 			paths[entry.DataFile().FilePath()] = true
-			mu.Unlock()
 		}
-		return nil
+		return failure(m.FilePath(), err)
 	})
 }
 
